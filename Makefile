@@ -1,0 +1,41 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+STUDIES := $(basename $(notdir $(wildcard experiments/*.yaml)))
+
+.PHONY: run test test-slurm report bench
+
+run: $(VENV)/.ready
+	$(BIN)/python run.py -m agent=dqn,sarsa seed=0,1,2
+	$(BIN)/python scripts/analyze.py study=default
+
+test: $(VENV)/.ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -n auto
+
+# Needs root, and Debian's slurmctld, slurmd, slurm-client and munge.
+test-slurm: $(VENV)/.ready
+	$(BIN)/pytest -m slurm
+
+report: $(VENV)/.ready
+	for study in $(STUDIES); do $(BIN)/python run.py -m sweep=$$study || exit; done
+	for study in $(STUDIES); do $(BIN)/python scripts/analyze.py study=$$study || exit; done
+	$(BIN)/python scripts/results_page.py
+
+bench: $(VENV)/.ready .venv-peers/.ready
+	$(BIN)/python -m scripts.bench $(ONLY)
+
+$(VENV)/.ready: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# rejax runs only on an older gymnax than the one that it asks for.
+.venv-peers/.ready: scripts/bench/peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --requirement $<
+	.venv-peers/bin/pip install --quiet --no-deps gymnax==0.0.9
+	touch $@

@@ -1,0 +1,5 @@
+# Q-learning that also plans with a learned model
+defaults: [base/table, _self_]
+_target_: rl.agents.dyna_q.dyna_q
+n_step: 1
+planning: 5

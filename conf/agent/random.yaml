@@ -1,0 +1,2 @@
+# Uniformly random actions: the baseline
+_target_: rl.agents.uniform.uniform

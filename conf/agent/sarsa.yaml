@@ -1,0 +1,4 @@
+# SARSA: on-policy, tabular
+defaults: [base/table, _self_]
+_target_: rl.agents.sarsa.sarsa
+n_step: 1

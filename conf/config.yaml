@@ -1,0 +1,29 @@
+# docs/config.md explains every key.
+defaults:
+  - _self_
+  - env: maze
+  - agent: dqn
+  - preset: null
+
+env:
+  gamma: 0.99
+  max_steps: null  # the task's own limit
+  threshold: null  # the evaluation return that counts as solved
+  budget: {steps: null, episodes: null}  # used unless steps or episodes is given
+
+seed: 0
+steps: null
+episodes: null
+time_limit: true  # in training; evaluation always has one
+device: cpu
+eval: {every: null, episodes: 10}
+log: {every: null}
+
+# These change no result.
+out: runs
+study: null
+workers: null
+checkpoint_seconds: 30
+job_minutes: 10
+render: false
+show: {fps: 8, first: 2, last: 2, every: 100}

@@ -1,0 +1,8 @@
+# Acrobot-v1, compiled
+_target_: rl.envs.acrobot.acrobot
+max_steps: 500
+threshold: -100
+budget: {steps: 100000}
+tuned:
+  tabular: {bins: 2, lr: 0.1, lr_scale: {end: 0.05}}
+  dqn: {train_every: 2, batch_size: 64}

@@ -1,0 +1,41 @@
+"""tdlab: experiments in value-based reinforcement learning.
+
+Public names load on first use, so that training never pays for pandas, seaborn or torch.
+"""
+
+import importlib
+from typing import Any
+
+from rl import sources  # noqa: F401  It notes what this process has imported, and when.
+
+_PUBLIC = {
+    "rl.errors": ["InputError", "RunError"],
+    "rl.api": ["run", "solve", "load_agent"],
+    "rl.analysis.load": ["load_runs", "load_scalars", "load_episodes"],
+    "rl.analysis.tables": ["scores", "summarize", "compare"],
+    "rl.analysis.across": ["aggregate", "improvement"],
+    "rl.analysis.claims": ["check_claims", "effects"],
+    "rl.analysis.style": ["Style"],
+    "rl.analysis.figures": [
+        "plot_curves",
+        "plot_episodes",
+        "plot_scores",
+        "plot_sensitivity",
+        "plot_grid",
+        "plot_profiles",
+    ],
+    "rl.analysis.value_figures": ["plot_values", "plot_policy"],
+    "rl.analysis.report": ["report"],
+}
+_HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rl' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

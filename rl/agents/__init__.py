@@ -1,0 +1,1 @@
+"""Agents, one to a file, and the parts that they share."""

@@ -1,0 +1,135 @@
+"""How tables and networks see observations, so that any agent runs on any task."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rl.core import Array, Spec
+from rl.errors import InputError
+from rl.jit import kernel, part
+
+MAX_TABLE = 20_000_000
+UNBOUNDED = 3.0  # the range that bins cover where the task states none
+
+
+@part
+class States(NamedTuple):
+    size: int
+
+    def row(self, obs: int) -> int:
+        return obs
+
+
+@part
+class Bins(NamedTuple):
+    """Equal bins on each dimension. The outer ones take whatever lies beyond."""
+
+    size: int
+    bins: int
+    low: Array
+    high: Array
+
+    def row(self, obs: Array) -> int:
+        row = 0
+        for i in range(len(obs)):
+            place = (float(obs[i]) - self.low[i]) / (self.high[i] - self.low[i]) * self.bins
+            row = row * self.bins + int(min(max(place, 0.0), self.bins - 1.0))
+        return row
+
+
+def rows_for(spec: Spec, bins: int) -> States | Bins:
+    """Maps an observation to a table's row."""
+    if spec.sizes:
+        return States(spec.n_states)
+    if bins ** min(spec.width, 32) * spec.n_actions > MAX_TABLE:
+        raise InputError(
+            f"{bins} bins on each of {spec.width} dimensions is past the limit of {MAX_TABLE:,} "
+            "table entries; lower agent.bins or use agent=dqn"
+        )
+    low, high = spec.bounds()
+    low = np.where(low > -1e30, low, np.minimum(-UNBOUNDED, high - UNBOUNDED))
+    high = np.where((high < 1e30) & (high > low), high, np.maximum(UNBOUNDED, low + UNBOUNDED))
+    return Bins(bins**spec.width, bins, low, high)
+
+
+@kernel
+def _state_features(obs: Array, table: Array, sizes: Array, width: int) -> Array:
+    x = np.zeros((len(obs), width), np.float32)
+    for i in range(len(obs)):
+        state, stop = obs[i, 0], width
+        for j in range(table.shape[1]):
+            x[i, j] = table[state, j]
+        for k in range(len(sizes) - 1, -1, -1):
+            stop -= sizes[k]
+            x[i, stop + state % sizes[k]] = 1
+            state //= sizes[k]
+    return x
+
+
+@kernel
+def _mask(q: Array, obs: Array, legal: Array) -> None:
+    for i in range(len(q)):
+        for action in range(q.shape[1]):
+            if not legal[obs[i, 0], action]:
+                q[i, action] = -np.inf
+
+
+@kernel
+def _scaled(obs: Array, centre: Array, scale: Array) -> Array:
+    x = np.empty(obs.shape, np.float32)
+    for i in range(len(obs)):
+        for j in range(obs.shape[1]):
+            x[i, j] = (np.float32(obs[i, j]) - centre[j]) * scale[j]
+    return x
+
+
+@part
+class StateFeatures(NamedTuple):
+    """The task's own features of a state, or else one-hot codes."""
+
+    width: int
+    table: Array
+    sizes: Array
+    legal: Array  # empty if every action always is
+
+    def encode(self, obs: Array) -> Array:
+        return _state_features(obs, self.table, self.sizes, self.width)
+
+    def mask(self, q: Array, obs: Array) -> None:
+        if len(self.legal):
+            _mask(q, obs, self.legal)
+
+
+@part
+class ArrayFeatures(NamedTuple):
+    width: int
+    centre: Array
+    scale: Array
+
+    def encode(self, obs: Array) -> Array:
+        return _scaled(obs, self.centre, self.scale)
+
+    def mask(self, q: Array, obs: Array) -> None:
+        pass
+
+
+def features_for(spec: Spec, normalize: bool = False) -> StateFeatures | ArrayFeatures:
+    """Maps observations, one to a row, to a network's float32 inputs.
+
+    Bytes, such as pixels, become 0 to 1. `normalize` maps other bounded ranges to -1 to 1.
+    """
+    if spec.sizes:
+        legal = np.zeros((0, 0), bool) if spec.legal is None else np.array(spec.legal, bool)
+        table = np.zeros((0, 0)) if spec.features is None else spec.features
+        sizes = np.array(spec.sizes if spec.features is None else (), np.int64)
+        width = table.shape[1] + int(sizes.sum())
+        return StateFeatures(width, np.array(table, np.float32, order="C"), sizes, legal)
+    low, high = spec.bounds()
+    centre, scale = np.zeros(spec.width, np.float32), np.ones(spec.width, np.float32)
+    known = (low > -1e30) & (high < 1e30) & (high > low)
+    low, high = low[known], high[known]
+    if spec.dtype == np.uint8:
+        scale[known] = 1 / high
+    elif normalize:
+        centre[known], scale[known] = (low + high) / 2, 2 / (high - low)
+    return ArrayFeatures(spec.width, centre, scale)

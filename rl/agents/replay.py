@@ -1,0 +1,178 @@
+"""A ring of transitions, read back as n-step returns: uniformly, in order or by priority."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rl.core import Array, Spec, Transition
+from rl.errors import InputError
+from rl.jit import kernel, part
+
+UNIFORM, RECENT, PRIORITIZED = range(3)
+GOES_ON, TRUNCATED, TERMINATED = range(3)
+MAX_BYTES = 32 * 2**30
+
+
+class Batch(NamedTuple):
+    obs: Array
+    action: Array
+    reward: Array  # the discounted sum over n steps, or up to the episode's end
+    next_obs: Array
+    discount: Array  # what next_obs's value counts for: 0 after a terminal state
+
+
+@part
+class Ring(NamedTuple):
+    obs: Array
+    action: Array
+    reward: Array
+    next_obs: Array
+    end: Array
+    n_step: int
+    gamma: float
+
+
+@kernel
+def _copy_row(to: Array, i: int, source: Array, j: int) -> None:
+    for k in range(to.shape[1]):
+        to[i, k] = source[j, k]
+
+
+@kernel
+def _put(ring: Ring, row: int, t: Transition) -> None:
+    _copy_row(ring.obs, row, np.asarray(t.obs).reshape(1, -1), 0)
+    _copy_row(ring.next_obs, row, np.asarray(t.next_obs).reshape(1, -1), 0)
+    ring.action[row], ring.reward[row] = t.action, t.reward
+    ring.end[row] = TERMINATED if t.terminated else TRUNCATED if t.truncated else GOES_ON
+
+
+@kernel
+def _gather(ring: Ring, rows: Array) -> Batch:
+    n, shape = len(rows), (len(rows), ring.obs.shape[1])
+    obs, next_obs = np.empty(shape, ring.obs.dtype), np.empty(shape, ring.obs.dtype)
+    action, reward, discount = np.empty(n, np.int64), np.empty(n), np.empty(n)
+    for i, row in enumerate(rows):
+        _copy_row(obs, i, ring.obs, row)
+        action[i], reward[i], discount[i] = ring.action[row], ring.reward[row], ring.gamma
+        for _ in range(ring.n_step - 1):
+            if ring.end[row] != GOES_ON:
+                break
+            row = (row + 1) % len(ring.end)
+            reward[i] += discount[i] * ring.reward[row]
+            discount[i] *= ring.gamma
+        _copy_row(next_obs, i, ring.next_obs, row)
+        if ring.end[row] == TERMINATED:
+            discount[i] = 0.0
+    return Batch(obs, action, reward, next_obs, discount)
+
+
+@kernel
+def _rows(draws: Array, first: int, size: int, capacity: int) -> Array:
+    rows, first = np.empty(len(draws), np.int64), first % capacity
+    for i in range(len(draws)):
+        row = first + int(draws[i] * size)
+        rows[i] = row if row < capacity else row - capacity
+    return rows
+
+
+@kernel
+def _set_priority(tree: Array, row: int, priority: float) -> None:
+    """A sum tree: node i holds the sum of nodes 2i and 2i + 1, and the leaves are the rows."""
+    node = len(tree) // 2 + row
+    tree[node] = priority
+    while node > 1:
+        node //= 2
+        tree[node] = tree[2 * node] + tree[2 * node + 1]
+
+
+@kernel
+def _by_priority(tree: Array, draws: Array, beta: float) -> tuple[Array, Array]:
+    rows, weights = np.empty(len(draws), np.int64), np.empty(len(draws))
+    leaves, heaviest = len(tree) // 2, 0.0
+    for i in range(len(draws)):
+        mass, node = (i + draws[i]) / len(draws) * tree[1], 1
+        while node < leaves:
+            node *= 2
+            if mass >= tree[node] and tree[node + 1] > 0:
+                mass, node = mass - tree[node], node + 1
+        rows[i], weights[i] = node - leaves, tree[node] ** -beta
+        heaviest = max(heaviest, weights[i])
+    for i in range(len(draws)):
+        weights[i] /= heaviest
+    return rows, weights
+
+
+@kernel
+def _reprioritize(tree: Array, rows: Array, errors: Array, alpha: float) -> None:
+    for i in range(len(rows)):
+        priority = (abs(errors[i]) + 1e-6) ** alpha
+        _set_priority(tree, rows[i], priority)
+        tree[0] = max(tree[0], priority)
+
+
+@part
+class Replay(NamedTuple):
+    """A transition can be drawn once the n - 1 after it are in."""
+
+    ring: Ring
+    added: Array
+    sampling: int
+    batch_size: int
+    tree: Array  # priorities (Schaul et al. 2016); tree[0] is the highest so far
+    alpha: float
+    rng: np.random.Generator
+
+    def add(self, t: Transition) -> None:
+        added, capacity = self.added[0], len(self.ring.end)
+        _put(self.ring, added % capacity, t)
+        self.added[0] = added + 1
+        if self.sampling == PRIORITIZED:
+            _set_priority(self.tree, added % capacity, 0.0)
+            if self.size() > 0:
+                _set_priority(self.tree, (added + 1 - self.ring.n_step) % capacity, self.tree[0])
+
+    def size(self) -> int:
+        return min(self.added[0], len(self.ring.end)) - self.ring.n_step + 1
+
+    def sample(self, beta: float) -> tuple[Array, Array]:
+        """Rows, and the weights that correct for priorities."""
+        size, stop = self.size(), self.added[0] - self.ring.n_step + 1
+        if self.sampling == RECENT:
+            size = min(size, self.batch_size)
+            draws = (np.arange(size) + 0.5) / size
+        else:
+            draws = self.rng.random(self.batch_size)
+        if self.sampling == PRIORITIZED:
+            return _by_priority(self.tree, draws, beta)
+        return _rows(draws, stop - size, size, len(self.ring.end)), np.ones(len(draws))
+
+    def gather(self, rows: Array) -> Batch:
+        return _gather(self.ring, rows)
+
+    def rate(self, rows: Array, errors: Array) -> None:
+        if self.sampling == PRIORITIZED:
+            _reprioritize(self.tree, rows, errors, self.alpha)
+
+
+def make_replay(
+    spec: Spec,
+    rng: np.random.Generator,
+    capacity: int,
+    batch_size: int,
+    n_step: int = 1,
+    sampling: int = UNIFORM,
+    alpha: float = 0.6,
+) -> Replay:
+    shape, dtype = (capacity, spec.width), np.dtype(np.int64 if spec.sizes else spec.dtype)
+    size = capacity * (2 * spec.width * dtype.itemsize + 13)
+    if size > MAX_BYTES:
+        raise InputError(
+            f"a replay buffer of {size / 2**30:,.0f} GiB is past the limit of "
+            f"{MAX_BYTES // 2**30} GiB; lower agent.buffer_size"
+        )
+    obs, next_obs = np.zeros(shape, dtype), np.zeros(shape, dtype)
+    action, end = np.zeros(capacity, np.int32), np.zeros(capacity, np.uint8)
+    ring = Ring(obs, action, np.zeros(capacity), next_obs, end, n_step, spec.gamma)
+    tree = np.zeros(2 << (capacity - 1).bit_length() if sampling == PRIORITIZED else 1)
+    tree[0] = 1.0
+    return Replay(ring, np.zeros(1, np.int64), sampling, batch_size, tree, alpha, rng)

@@ -1,0 +1,127 @@
+"""What tabular agents share: a table of values, ε-greedy acting and the n-step TD update."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from msgspec import Meta
+
+from rl.agents.encode import Bins, States, rows_for
+from rl.agents.schedule import CONSTANT, Budget, Ramp, Schedule
+from rl.agents.tally import Tally, tally
+from rl.core import Array, Clock, Count, Finite, Observation, Probability, Spec, Transition
+from rl.jit import part
+from rl.loop import Chooser
+
+NSteps = Annotated[int, Meta(ge=1, le=100_000)]
+STEP_SECONDS = 5e-8
+
+
+@part
+class Table(NamedTuple):
+    q: Array  # (states, actions); -inf marks an illegal action, so no maximum picks it
+    rows: States | Bins
+    chooser: Chooser
+    gamma: float
+    lr: Schedule
+    epsilon: Schedule
+    tally: Tally
+    # The last steps, which wait for their n-step return.
+    n_step: int
+    waiting: Array
+    pairs: Array
+    rewards: Array
+
+    def values(self, obs: Observation) -> Array:
+        return self.q[self.rows.row(obs)]
+
+    def highest(self, obs: Observation) -> float:
+        values = self.values(obs)
+        top = values[0]
+        for action in range(1, len(values)):
+            top = max(top, values[action])
+        return top
+
+    def explore(self, values: Array, clock: Clock) -> int:
+        """ε-greedy: ε is the chance of a uniformly random action."""
+        if self.chooser.rng.random() < self.epsilon.at(clock):
+            return self.chooser.uniform(values)
+        return self.chooser.greedy(values)
+
+    def move(self, q: Array, state: int, action: int, target: float, clock: Clock) -> None:
+        """Q(S, A) ← Q(S, A) + α [target − Q(S, A)]"""
+        value = q[state, action]
+        self.tally.add((target - value) * (target - value), value)
+        q[state, action] = value + self.lr.at(clock) * (target - value)
+
+    def update(self, q: Array, t: Transition, next_value: float, clock: Clock) -> None:
+        """Move toward R + γ next_value, or toward the n-step return that ends with it."""
+        if self.n_step == 1:
+            self.move(q, self.rows.row(t.obs), t.action, t.reward + self.gamma * next_value, clock)
+        else:
+            self.update_late(q, t, next_value, clock)
+
+    def update_late(self, q: Array, t: Transition, next_value: float, clock: Clock) -> None:
+        """Update the step that is n steps old; at an episode's end, every waiting step."""
+        n, count = self.n_step, self.waiting[0] + 1
+        slot = clock.step % n
+        self.pairs[slot, 0], self.pairs[slot, 1] = self.rows.row(t.obs), t.action
+        self.rewards[slot] = t.reward
+        while count == n or (count > 0 and (t.terminated or t.truncated)):
+            target = next_value
+            for age in range(count):
+                slot = (clock.step - age) % n
+                target = self.rewards[slot] + self.gamma * target
+            self.move(q, self.pairs[slot, 0], self.pairs[slot, 1], target, clock)
+            count -= 1
+        self.waiting[0] = count
+
+    def scalars(self, clock: Clock) -> dict[str, float]:
+        return self.tally.scalars(self.epsilon.at(clock))
+
+
+def make_table(
+    spec: Spec,
+    rng: np.random.Generator,
+    budget: Budget,
+    lr: Probability,
+    epsilon: Ramp,
+    lr_scale: Ramp = CONSTANT,
+    initial_value: Finite = 0.0,
+    n_step: NSteps = 1,
+    bins: Count = 8,
+) -> Table:
+    """Its keys are those of every agent whose factory asks for a `table`."""
+    rows = rows_for(spec, bins)
+    # float64, because float32 scalars round differently compiled and interpreted.
+    q = np.full((rows.size, spec.n_actions), initial_value, np.float64)
+    if spec.legal is not None:
+        q[~spec.legal] = -np.inf
+    schedules = lr_scale.over(budget, lr), epsilon.over(budget)
+    window = np.zeros(1, np.int64), np.zeros((n_step, 2), np.int64), np.zeros(n_step)
+    return Table(q, rows, Chooser(rng), spec.gamma, *schedules, tally(), n_step, *window)
+
+
+def tabular(cls: type) -> type:
+    """Make a NamedTuple with a field `table` a compiled agent that logs, and keeps its table."""
+    shared = {
+        "q_values": _q_values,
+        "scalars": _scalars,
+        "keep": ("table.q",),
+        "step_seconds": STEP_SECONDS,
+    }
+    for name, member in shared.items():
+        if not hasattr(cls, name):
+            setattr(cls, name, member)
+    return part(cls)
+
+
+class _Tabular(NamedTuple):
+    table: Table
+
+
+def _q_values(self: _Tabular, obs: Observation) -> Array:
+    return self.table.values(obs)
+
+
+def _scalars(self: _Tabular, clock: Clock) -> dict[str, float]:
+    return self.table.scalars(clock)

@@ -1,0 +1,138 @@
+"""A study's question and claims, stated beforehand, and what the data say of them."""
+
+from collections.abc import Mapping
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import pandas as pd
+import yaml
+
+from rl.analysis import stats
+from rl.analysis.load import Runs, load_runs
+from rl.analysis.metrics import METRICS, Metric
+from rl.analysis.tables import evidence, scores, test_family
+from rl.config.tree import spell
+from rl.errors import InputError, unknown
+from rl.sources import shipped
+
+
+class Claim(msgspec.Struct, forbid_unknown_fields=True):
+    """That the arm `higher` has a higher `metric` than the arm `lower`."""
+
+    text: str
+    metric: str
+    higher: str
+    lower: str
+    env: str | None = None  # every task, unless one is named
+
+
+class Factors(msgspec.Struct, forbid_unknown_fields=True):
+    keys: tuple[str, str]
+    where: str = ""
+
+
+class Experiment(msgspec.Struct, forbid_unknown_fields=True):
+    question: str = ""
+    focus: str = ""  # filters for the arms that are compared and drawn
+    metrics: dict[str, Metric] = {}
+    claims: list[Claim] = []
+    factors: Factors | None = None
+    figures: list[dict[str, Any]] = []
+
+    @property
+    def all_metrics(self) -> dict[str, Metric]:
+        return METRICS | self.metrics
+
+
+def find_experiment(study: str) -> Path | None:
+    paths = (folder / f"{study}.yaml" for folder in (Path("experiments"), shipped("experiments")))
+    return next((path for path in paths if path.exists()), None)
+
+
+def read_experiment(path: str | Path | None) -> Experiment:
+    if path is None:
+        return Experiment()
+    try:
+        experiment = msgspec.convert(
+            yaml.safe_load(Path(path).read_bytes()), Experiment, strict=False
+        )
+    except (OSError, yaml.YAMLError, msgspec.ValidationError) as error:
+        raise InputError(f"{path}: {' '.join(str(error).split())}") from None
+    for claim in experiment.claims:
+        if claim.metric not in experiment.all_metrics:
+            raise InputError(f"{path}: {unknown('metric', claim.metric, experiment.all_metrics)}")
+    return experiment
+
+
+def check_claims(
+    runs: Runs, experiment: Experiment | str | Path, at_step: int | None = None
+) -> pd.DataFrame:
+    """A row for each claim and task. Holm's correction covers them all."""
+    if not isinstance(experiment, Experiment):
+        experiment = read_experiment(experiment)
+    metrics = experiment.all_metrics
+    table = scores(runs, at_step, metrics)
+    if table.study.nunique() > 1:
+        raise InputError("give the runs of one study")
+    rows, pairs = [], []
+    for claim in experiment.claims:
+        for task in [claim.env] if claim.env else table.env.unique():
+            some = table[(table.env == task) & (table.metric == claim.metric)]
+            exact = metrics[claim.metric].tag.startswith("exact/")
+            pairs.append((some[some.arm == claim.higher], some[some.arm == claim.lower], exact))
+            rows.append(msgspec.structs.asdict(claim) | {"env": task, "claim": claim.text})
+    for row, result in zip(rows, test_family(pairs)):
+        outcome = {1: "supported", -1: "contradicted", 0: "inconclusive"}[result["found"]]
+        notes = [
+            note
+            for note in result["verdict"].split("; ")
+            if not note.endswith(("higher", "difference"))
+        ]
+        row |= result | {"verdict": outcome, "note": "; ".join(notes)}
+    columns = (
+        "claim env metric higher lower n_a n_b difference ci_low ci_high p p_holm verdict note"
+    )
+    return pd.DataFrame(rows, columns=columns.split())
+
+
+def effects(
+    runs: Runs,
+    keys: tuple[str, str] = ("agent.replay", "agent.target_net"),
+    at_step: int | None = None,
+    metrics: Mapping[str, Metric] = METRICS,
+) -> pd.DataFrame:
+    """Both main effects and the interaction, on each task that has one arm in each of 2×2 cells.
+
+    A main effect is a key's higher value less its lower, averaged over the other key.
+    """
+    runs, rows = load_runs(runs), []
+    contrasts = {
+        keys[0]: [-0.5, -0.5, 0.5, 0.5],
+        keys[1]: [-0.5, 0.5, -0.5, 0.5],
+        "interaction": [1, -1, -1, 1],
+    }
+    for (study, task), of_task in runs.groupby(["study", "task"], sort=False):
+        arms = cells(of_task, keys)
+        if len(arms) != 4:
+            continue
+        for metric, table in scores(of_task, at_step, metrics).groupby("metric", sort=False):
+            groups = [evidence(table[table.arm == arm]) for arm in arms.values()]
+            if all(map(len, groups)):
+                for name, weights in contrasts.items():
+                    estimate = stats.contrast(stats.at_worst(groups), weights)
+                    rows.append((study, task, metric, name.removeprefix("agent."), *estimate))
+    return pd.DataFrame(rows, columns=["study", "env", "metric", "effect", "estimate", "ci_low", "ci_high"])
+
+
+def cells(runs: pd.DataFrame, keys: tuple[str, str]) -> dict[tuple[str, str], str]:
+    """The arm in each cell of a grid over two keys; empty unless each has exactly one."""
+    if not set(keys) <= set(runs):
+        return {}
+    arms = runs.dropna(subset=list(keys)).drop_duplicates("arm")
+    found = {(spell(a), spell(b)): arm for a, b, arm in zip(arms[keys[0]], arms[keys[1]], arms.arm)}
+    levels = [list(dict.fromkeys(map(spell, sorted(arms[key])))) for key in keys]
+    grid: list[Any] = list(product(*levels))
+    whole = len(grid) == len(found) == len(arms) and min(map(len, levels)) > 1
+    return {cell: found[cell] for cell in grid} if whole else {}

@@ -1,0 +1,50 @@
+"""An arm's finished runs on one shared axis, ready to be averaged."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from rl.analysis.load import read_log
+from rl.core import Array
+from rl.store import files
+
+MAX_POINTS = 1000
+
+
+def logged(runs: pd.DataFrame, tag: str, axis: str) -> tuple[Array, Array]:
+    """x, and a row of values for each run, over the range that every run covers."""
+    curves = []
+    for log in map(read_log, runs.path[runs.status == "finished"]):
+        if tag in log:
+            known = ~np.isnan(log[tag])
+            curves.append((log[axis][known], log[tag][known]))
+    if not curves:
+        return np.zeros(0), np.zeros((0, 0))
+    first = curves[0][0]
+    if all(np.array_equal(x, first) for x, _ in curves):
+        return first, np.array([y for _, y in curves])
+    start, stop = max(x[0] for x, _ in curves), min(x[-1] for x, _ in curves)
+    grid = np.unique(np.concatenate([x[(x >= start) & (x <= stop)] for x, _ in curves]))
+    if len(grid) > 2 * len(first):  # the runs have no grid in common
+        grid = np.unique(np.linspace(start, stop, len(first)).round())
+    return grid, np.array([np.interp(grid, x, y) for x, y in curves])
+
+
+def episodic(runs: pd.DataFrame, column: str) -> tuple[Array, Array]:
+    """Likewise from every episode, up to the shortest run's last; long runs in equal bins."""
+    paths = [Path(path) for path in runs.path[runs.status == "finished"]]
+    sizes = [(path / files.EPISODES).stat().st_size for path in paths]
+    n = min(sizes, default=0) // files.EPISODE.itemsize
+    if n == 0:
+        return np.zeros(0), np.zeros((0, 0))
+    edges = np.linspace(0, n, min(n, MAX_POINTS) + 1).astype(int)
+    columns = (files.read_episodes(path)[column][:n].astype(float) for path in paths)
+    return edges[1:], np.array([np.add.reduceat(y, edges[:-1]) / np.diff(edges) for y in columns])
+
+
+def smoothed(values: Array, window: int) -> Array:
+    """A trailing mean within each run, so that the interval still comes from whole runs."""
+    if window <= 1:
+        return values
+    return pd.DataFrame(values.T).rolling(window, min_periods=1).mean().to_numpy().T

@@ -1,0 +1,89 @@
+"""Which figures a report gets: those that fit its runs, and those that its experiment lists."""
+
+import inspect
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+import pandas as pd
+
+from rl.analysis import figures, value_figures
+from rl.analysis.claims import cells
+from rl.analysis.load import budget_axis, rows_of
+from rl.config.labels import differing
+from rl.errors import InputError, unknown
+
+MAX_DRAWN = 12  # arms in one figure
+PLOTS = {
+    "curves": figures.plot_curves,
+    "episodes": figures.plot_episodes,
+    "scores": figures.plot_scores,
+    "sensitivity": figures.plot_sensitivity,
+    "grid": figures.plot_grid,
+    "values": value_figures.plot_values,
+    "policy": value_figures.plot_policy,
+}
+BAND = "The mean over seeds, with its 95% interval."
+
+
+@dataclass
+class Picture:
+    name: str
+    plot: str
+    caption: str = BAND
+    where: str | None = None  # filters on the task's runs, in place of the study's focus
+    smooth: int | None = None
+    ylim: tuple[float, float] | None = None
+    options: dict[str, Any] = field(default_factory=dict)  # for the plot's function
+
+
+def from_entry(entry: dict[str, Any]) -> Picture:
+    """A figure in an experiment's file. Keys that are not a Picture's go to its function."""
+    own = {key: value for key, value in entry.items() if key in Picture.__dataclass_fields__}
+    options = {key: value for key, value in entry.items() if key not in own}
+    try:
+        picture = msgspec.convert(own | {"options": options}, Picture, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"a figure of the experiment: {error}") from None
+    if picture.plot not in PLOTS:
+        raise unknown("plot", picture.plot, PLOTS)
+    known = inspect.signature(PLOTS[picture.plot]).parameters.keys() - {"runs", "ax", "style"}
+    for key in options.keys() - known:
+        raise unknown(f"key of the figure {picture.name}", key, known | own.keys())
+    return picture
+
+
+def standard(runs: pd.DataFrame, finite: bool) -> Iterator[Picture]:
+    """Figures with a line or a row for each arm. Those that have no data are dropped later."""
+    yield Picture("eval_return", "curves")
+    if budget_axis(runs) == "episode":
+        yield Picture("eval_return_by_step", "curves", options={"x": "step"})
+    yield Picture("regret", "curves", options={"tag": "exact/regret"})
+    metric = "final_regret" if finite else "final_return"
+    caption = "A dot for each seed, with their mean and its 95% interval."
+    yield Picture("scores", "scores", caption, options={"metric": metric})
+    yield Picture("episode_return", "episodes")
+    yield Picture("episode_length", "episodes", options={"column": "length"})
+    yield Picture("loss", "curves", options={"tag": "train/loss"})
+    yield Picture("q_bias", "curves", options={"tag": "exact/q_bias"})
+    yield Picture("values", "values", "A dot for each state, averaged over up to 30 seeds.")
+
+
+def swept(runs: pd.DataFrame, finite: bool) -> Iterator[Picture]:
+    """Figures over the keys that vary within an agent. Named arms may differ in anything."""
+    arms = runs.drop_duplicates("arm")
+    keys: dict[str, int] = {}
+    for _, of_agent in arms.groupby("agent", sort=False):
+        for key in differing(rows_of(of_agent[figures.config_keys(runs)])):
+            if len(of_agent) % of_agent[key].nunique(dropna=False) == 0:  # as in a grid
+                keys[key] = max(keys.get(key, 0), of_agent[key].nunique())
+    metric = "mean_regret" if finite else "mean_return"
+    for key, levels in keys.items():
+        numbers = all(type(value) in (int, float) for value in arms[key].dropna().tolist())
+        if numbers and levels > 2 and f"{key.rpartition('.')[0]}.start" not in keys.keys() - {key}:
+            options = {"key": key, "metric": metric}
+            yield Picture(f"sensitivity_{key}", "sensitivity", where="", options=options)
+    pair: Any = tuple(keys)
+    if len(pair) == 2 and cells(runs, pair):
+        yield Picture("grid", "grid", where="", options={"keys": pair, "metric": metric})

@@ -1,0 +1,88 @@
+"""Stored runs as tables."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from rl.core import Array
+from rl.store import catalog, files
+
+Runs = pd.DataFrame | str | Path
+COLUMNS = ["run", "study", "env", "task", "agent", "arm", "seed", "status", "path"]
+
+
+def load_runs(runs: Runs = "runs", *filters: str) -> pd.DataFrame:
+    """A row for each run in a folder, or in a table of runs, that passes the filters."""
+    if not isinstance(runs, pd.DataFrame):
+        return frame(catalog.current(catalog.scan(runs), filters))
+    return frame(catalog.select(rows_of(runs), filters)) if filters else runs
+
+
+def frame(rows: Sequence[catalog.Row]) -> pd.DataFrame:
+    return pd.DataFrame(rows) if rows else pd.DataFrame(columns=COLUMNS)
+
+
+def rows_of(runs: pd.DataFrame) -> list[catalog.Row]:
+    return runs.astype(object).where(runs.notna(), None).to_dict("records")
+
+
+def load_scalars(runs: Runs = "runs", *filters: str) -> pd.DataFrame:
+    """run, step, episode, tag, value"""
+    table = load_runs(runs, *filters)
+    names, tags, blocks = [], [], []
+    for run, path in zip(table.run, table.path):
+        log = read_log(path)
+        for tag in sorted(log.keys() - {"step", "episode"}):
+            logged = ~np.isnan(log[tag])
+            names.append(run)
+            tags.append(tag)
+            blocks.append([log[key][logged] for key in ("step", "episode", tag)])
+    sizes = [len(block[0]) for block in blocks]
+    step, episode, value = np.concatenate(blocks or [np.zeros((3, 0))], axis=1)
+    counts = {"step": step.astype(int), "episode": episode.astype(int)}
+    return pd.DataFrame(
+        {"run": _repeat(names, sizes), **counts, "tag": _repeat(tags, sizes), "value": value}
+    )
+
+
+def load_episodes(runs: Runs = "runs", *filters: str) -> pd.DataFrame:
+    """run, episode (from 1), step (at its end), return, length, truncated"""
+    table = load_runs(runs, *filters)
+    logs = [files.read_episodes(Path(path)) for path in table.path]
+    sizes, none = [len(log) for log in logs], np.zeros(0, int)
+    every = np.concatenate([*logs, np.zeros(0, files.EPISODE)])
+    return pd.DataFrame(
+        {
+            "run": _repeat(list(table.run), sizes),
+            "episode": np.concatenate([none, *(np.arange(1, n + 1) for n in sizes)]),
+            "step": np.concatenate([none, *(log["length"].cumsum(dtype=int) for log in logs)]),
+            "return": every["return"],
+            "length": every["length"].astype(int),
+            "truncated": every["truncated"].astype(bool),
+        }
+    )
+
+
+def _repeat(texts: list[str], counts: list[int]) -> pd.Index:
+    return pd.Index(texts, dtype=str).repeat(counts)
+
+
+def read_log(path: str) -> dict[str, Array]:
+    """A run's scalars by tag, NaN where a point lacks the tag. Do not change the arrays."""
+    file = Path(path, files.SCALARS)
+    return _read_log(path, file.stat().st_mtime_ns if file.exists() else 0)
+
+
+@lru_cache(maxsize=10_000)  # each table and figure of a report reads them again
+def _read_log(path: str, _modified: int) -> dict[str, Array]:
+    points = files.read_points(Path(path))
+    tags = {"step", "episode"}.union(*points)
+    return {tag: np.array([point.get(tag, np.nan) for point in points], float) for tag in tags}
+
+
+def budget_axis(runs: pd.DataFrame) -> str:
+    """What these runs' budgets count: episodes only if none of them counts steps."""
+    return "episode" if runs["steps"].isna().all() else "step"

@@ -1,0 +1,77 @@
+"""One number from one run."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from rl.analysis.load import read_log
+from rl.store import files
+
+
+class Metric(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A reduction of a logged tag, or of `episodes/return` or `episodes/length`."""
+
+    tag: str
+    reduce: Literal["mean", "last", "max", "min", "fall", "first_reached"] = "mean"
+    last: int | None = None  # only the last so many values
+    offset: float = 0.0
+    better: Literal["higher", "lower"] = "higher"
+
+
+# In the order of a report's tables. On the maze any route to the goal returns 1, so regret leads.
+METRICS = {
+    "final_regret": Metric("exact/regret", "last", better="lower"),
+    "final_return": Metric("eval/return", "last"),
+    "mean_return": Metric("eval/return"),
+    "late_train_return": Metric("episodes/return", last=100),
+    "train_return": Metric("episodes/return"),
+    "final_length": Metric("eval/length", "last", better="lower"),
+    "time_to_solve": Metric("eval/return", "first_reached", better="lower"),
+    "instability": Metric("eval/return", "fall", better="lower"),
+    "mean_regret": Metric("exact/regret", better="lower"),
+    "final_q_bias": Metric("exact/q_bias", "last", better="lower"),
+    "peak_q_bias": Metric("exact/q_bias", "max", better="lower"),
+}
+_REDUCE = {
+    "mean": np.mean,
+    "last": lambda values: values[-1],
+    "max": np.max,
+    "min": np.min,
+    "fall": lambda values: np.mean(np.maximum.accumulate(values) - values),
+}
+
+
+def measure(
+    path: str,
+    metrics: Mapping[str, Metric],
+    threshold: float | None = None,
+    axis: str = "step",
+    at_step: float = np.inf,
+) -> dict[str, tuple[float, bool]]:
+    """Each metric that the run has, and whether it is censored.
+
+    A run that never reaches the threshold is censored, and counts with its whole budget.
+    """
+    log, episodes = read_log(path), files.read_episodes(Path(path))
+    episodes = episodes[episodes["length"].cumsum() <= at_step]
+    found = {}
+    for name, metric in metrics.items():
+        if metric.tag in ("episodes/return", "episodes/length"):
+            values = episodes[metric.tag.removeprefix("episodes/")].astype(float)
+            times = episodes["length"].cumsum() if axis == "step" else np.arange(len(values)) + 1
+        elif metric.tag in log:
+            logged = ~np.isnan(log[metric.tag]) & (log["step"] <= at_step)
+            values, times = log[metric.tag][logged], log[axis][logged]
+        else:
+            continue
+        start = -metric.last if metric.last else 0
+        values, times = values[start:] + metric.offset, times[start:]
+        if len(values) and metric.reduce != "first_reached":
+            found[name] = float(_REDUCE[metric.reduce](values)), False  # type: ignore[operator]
+        elif len(values) and threshold is not None:
+            reached = values >= threshold - 1e-9
+            found[name] = float(times[reached.argmax() if reached.any() else -1]), not reached.any()
+    return found

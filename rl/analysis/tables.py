@@ -1,0 +1,198 @@
+"""The report's tables. The run is the unit of evidence."""
+
+from collections.abc import Mapping
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rl.analysis import stats
+from rl.analysis.load import Runs, budget_axis, load_runs, read_log
+from rl.analysis.metrics import METRICS, Metric, measure
+from rl.core import Array
+from rl.errors import InputError, unknown
+
+MAX_ALL_PAIRS = 16  # arms; past this, each is compared with the first
+SCORE_COLUMNS = [
+    "study",
+    "env",
+    "arm",
+    "metric",
+    "seed",
+    "state",
+    "value",
+    "censored",
+    "budget",
+    "gamma",
+]
+SUMMARY_COLUMNS = (
+    "study env arm metric n n_diverged n_missing n_unsolved mean ci_low ci_high iqm note"
+)
+COMPARISON_COLUMNS = (
+    "study env metric arm_a arm_b n_a n_b difference ci_low ci_high p p_holm seeds_needed verdict"
+)
+
+
+def scores(
+    runs: Runs, at_step: int | None = None, metrics: Mapping[str, Metric] = METRICS
+) -> pd.DataFrame:
+    """A row for each run and metric. `env` is the task's label.
+
+    `state` is `scored`, `diverged` (the value is then ±inf, whichever is worst) or `missing`
+    (failed, cut short, or without this metric; the value is NaN).
+    """
+    runs = load_runs(runs)
+    if "metric" in runs:  # scores already
+        return runs
+    rows: list[tuple[Any, ...]] = []
+    for (study, task), of_task in runs.groupby(["study", "task"], sort=False):
+        axis = budget_axis(of_task) if at_step is None else "step"
+        arms = [
+            (arm, group, _measure_all(group, metrics, axis, at_step))
+            for arm, group in of_task.groupby("arm", sort=False)
+        ]
+        present = {name for _, _, found in arms for each in found for name in each}
+        for name, metric in metrics.items():
+            worst = -np.inf if metric.better == "higher" else np.inf
+            for arm, group, found in arms:
+                lacks = any(found) and not any(name in each for each in found)
+                if lacks or name not in (present or {"final_return"}):
+                    continue
+                shared = _budget(group.iloc[0], at_step), group["env.gamma"].iloc[0]
+                for seed, status, each in zip(group.seed, group.status, found):
+                    if name in each:
+                        outcome = "scored", *each[name]
+                    else:
+                        outcome = (
+                            ("diverged", worst, False)
+                            if status == "diverged"
+                            else ("missing", np.nan, False)
+                        )
+                    rows.append((study, task, arm, name, seed, *outcome, *shared))
+    return pd.DataFrame(rows, columns=SCORE_COLUMNS)
+
+
+def _measure_all(
+    runs: pd.DataFrame, metrics: Mapping[str, Metric], axis: str, at_step: int | None
+) -> list[dict[str, tuple[float, bool]]]:
+    thresholds = runs.get("task.threshold", pd.Series()).dropna()
+    threshold = thresholds.iloc[0] if len(thresholds) else None
+    found = []
+    for path, status in zip(runs.path, runs.status):
+        if at_step is None:
+            counts = status == "finished"
+        else:
+            counts = read_log(path)["step"].max(initial=-1) >= at_step
+        limit = np.inf if at_step is None else at_step
+        found.append(measure(path, metrics, threshold, axis, limit) if counts else {})
+    return found
+
+
+def _budget(run: pd.Series, at_step: int | None) -> str:
+    if at_step is not None:
+        return f"{at_step} steps"
+    return " or ".join(
+        f"{int(run[key])} {key}" for key in ("steps", "episodes") if pd.notna(run[key])
+    )
+
+
+def summarize(
+    runs: Runs, at_step: int | None = None, metrics: Mapping[str, Metric] = METRICS
+) -> pd.DataFrame:
+    """A row for each task, arm and metric. `n` counts the runs behind the mean."""
+    rows = []
+    table = scores(runs, at_step, metrics)
+    for keys, group in table.groupby(["study", "env", "arm", "metric"], sort=False):
+        values = stats.settle(group.value[group.state == "scored"].to_numpy())
+        n, diverged, missing = ((group.state == x).sum() for x in ("scored", "diverged", "missing"))
+        unsolved = group.censored.sum()
+        notes = {
+            "no run has a score": n == 0,
+            f"the same in {n} of {n}": n > 1 and np.ptp(values) == 0,
+            "one seed, so no interval": n == 1,
+            f"{diverged} diverged": diverged,
+            f"{missing} without a score": missing,
+            f"{unsolved} never solved, counted at the budget": unsolved,
+            "exploratory": 0 < n < stats.ENOUGH_SEEDS,
+        }
+        estimates = (*stats.mean_interval(values), stats.iqm(values)) if n else (np.nan,) * 4
+        note = "; ".join(text for text, holds in notes.items() if holds)
+        rows.append((*keys, n, diverged, missing, unsolved, *estimates, note))
+    return pd.DataFrame(rows, columns=SUMMARY_COLUMNS.split())
+
+
+def compare(
+    runs: Runs,
+    baseline: str | None = None,
+    at_step: int | None = None,
+    metrics: Mapping[str, Metric] = METRICS,
+) -> pd.DataFrame:
+    """A row for each task, metric and pair of arms. The difference is arm_a less arm_b."""
+    table = scores(runs, at_step, metrics)
+    if baseline is not None and baseline not in set(table.arm):
+        raise unknown("baseline arm", baseline, table.arm)
+    rows = []
+    for keys, group in table.groupby(["study", "env", "metric"], sort=False):
+        arms = dict(list(group.groupby("arm", sort=False)))
+        # A task that lacks the baseline keeps its comparisons.
+        first = baseline if baseline in arms else None
+        if first is None and len(arms) > MAX_ALL_PAIRS:
+            first = next(iter(arms))
+        pairs = (
+            [(arm, first) for arm in arms if arm != first] if first else list(combinations(arms, 2))
+        )
+        exact = keys[2] in metrics and metrics[keys[2]].tag.startswith("exact/")
+        results = test_family([(arms[a], arms[b], exact) for a, b in pairs])
+        for (a, b), result in zip(pairs, results):
+            rows.append(
+                dict(zip(("study", "env", "metric", "arm_a", "arm_b"), (*keys, a, b))) | result
+            )
+    return pd.DataFrame(rows, columns=COMPARISON_COLUMNS.split())
+
+
+def evidence(group: pd.DataFrame) -> Array:
+    """The scores of one arm and metric, with diverged runs as ±inf."""
+    return group.value.dropna().to_numpy()
+
+
+def test_family(pairs: list[tuple[pd.DataFrame, pd.DataFrame, bool]]) -> list[dict[str, Any]]:
+    """Tests with Holm's correction. Each is two arms' scores, and whether those are discounted."""
+    results = []
+    for a, b, discounted in pairs:
+        x, y = evidence(a), evidence(b)
+        result: dict[str, Any] = {"n_a": len(x), "n_b": len(y), "p": 1.0, "sign": 0, "verdict": ""}
+        if not (len(x) and len(y)):
+            result["verdict"] = "not compared: an arm has no scores"
+        elif discounted and a.gamma.iloc[0] != b.gamma.iloc[0]:
+            result["verdict"] = "not compared: different discounts"
+        else:
+            result |= stats.difference(x, y, len(pairs))._asdict()
+        results.append(result)
+    for (a, b, _), result, p in zip(pairs, results, stats.holm([each["p"] for each in results])):
+        result |= {"p_holm": p, "found": result["sign"] if p < stats.ALPHA else 0}
+        result["verdict"] = result["verdict"] or _verdict(a, b, result)
+    return results
+
+
+def _verdict(a: pd.DataFrame, b: pd.DataFrame, result: dict[str, Any]) -> str:
+    n = result["n_a"] + result["n_b"]
+    verdict = {1: "a is higher", -1: "b is higher", 0: "no clear difference"}[result["found"]]
+    diverged = (a.state == "diverged").sum() + (b.state == "diverged").sum()
+    notes = {
+        f"{diverged} diverged, ranked worst": diverged,
+        f"unequal budgets: {a.budget.iloc[0]} against {b.budget.iloc[0]}": a.budget.iloc[0]
+        != b.budget.iloc[0],
+        "exploratory": min(result["n_a"], result["n_b"]) < stats.ENOUGH_SEEDS,
+    }
+    head = verdict if result["sign"] else f"the same in {n} of {n}"
+    return "; ".join([head, *(text for text, holds in notes.items() if holds)])
+
+
+def one_task(runs: Runs) -> pd.DataFrame:
+    runs = load_runs(runs)
+    tasks = runs[["study", "task"]].drop_duplicates()
+    if len(tasks) != 1:
+        names = ", ".join(f"{study}/{task}" for study, task in tasks.to_numpy()) or "none"
+        raise InputError(f"give the runs of one study and task; these have {names}")
+    return runs

@@ -1,0 +1,74 @@
+"""The commands. Each module has `main(argv)`, and imports only what it needs."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from rl.errors import InputError, RunError, unknown
+
+COMMANDS = {
+    "run": "train one run or a sweep",
+    "analyze": "turn stored runs into tables, figures and a report",
+    "solve": "print a finite task's exact values",
+    "watch": "play a trained agent",
+    "runs": "list, inspect and remove stored runs",
+}
+_installed = False
+
+
+def spelled(name: str) -> str:
+    """A command as this user types it."""
+    if _installed:
+        return f"tdlab {name}"
+    return "python run.py" if name == "run" else f"python scripts/{name}.py"
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, name: str, epilog: str = "") -> None:
+        super().__init__(
+            prog=spelled(name),
+            description=f"{COMMANDS[name].capitalize()}.",
+            epilog=epilog,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see --help")
+
+
+def folder_and_filters(words: Sequence[str]) -> tuple[str, list[str]]:
+    """`[RUNS] [FILTER...]`. The folder may also be given as out=RUNS, as when training."""
+    folders = [
+        word for word in words if "=" not in word or word.startswith("out=") or Path(word).is_dir()
+    ]
+    if len(folders) > 1:
+        raise InputError(
+            f"give one folder of runs, and filters as key=value; got {' '.join(folders)}"
+        )
+    folder = folders[0].removeprefix("out=") if folders else "runs"
+    return folder, [word for word in words if word not in folders]
+
+
+def main(name: str | None = None) -> NoReturn:
+    global _installed
+    argv, _installed = sys.argv[1:], name is None
+    if name is None and (not argv or argv[0] in ("-h", "--help")):
+        print("usage: tdlab COMMAND [--help]\n")
+        print("\n".join(f"  {command:9}{purpose}" for command, purpose in COMMANDS.items()))
+        sys.exit(0)
+    try:
+        name = name or argv.pop(0)
+        if name not in COMMANDS:
+            raise unknown("command", name, COMMANDS)
+        sys.exit(importlib.import_module(f"rl.cli.{name}").main(argv))
+    except BrokenPipeError:  # as under `| head`
+        sys.exit(1)
+    except (InputError, RunError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except KeyboardInterrupt:
+        print("Stopped." + " The same command resumes." * (name == "run"), file=sys.stderr)
+        sys.exit(130)

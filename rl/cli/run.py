@@ -1,0 +1,138 @@
+"""Train one run or a sweep."""
+
+import shlex
+import statistics
+import time
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import yaml
+
+from rl import api, sources
+from rl.cli import Parser, spelled
+from rl.config.compose import Composer, parse
+from rl.config.labels import Described, label
+from rl.config.tree import flatten, spell
+from rl.errors import InputError
+from rl.plan import Entry
+from rl.runner.sweep import plan_name
+from rl.store import files
+from rl.view import text
+
+EXAMPLES = [
+    ("env=cliff agent=sarsa", "one run"),
+    ("-m agent=dqn,sarsa seed=0,1,2", "six runs"),
+    ("-m env=cartpole agent.lr=1e-3,3e-3 seed='range(30)'", "a grid"),
+    ("-m sweep=cliff", "a named sweep"),
+    ("env=gym env.id=Taxi-v4 agent=q_learning", "a Gymnasium task"),
+    ("env=corridor agent=q_learning preset=tutorial render=true", "watch it learn"),
+    ("env=cartpole --cfg job", "every key and its value"),
+]
+
+
+def main(argv: list[str]) -> int:
+    started, parser = time.monotonic(), Parser("run")
+    api.add_flags(parser)
+    parser.add_argument("-n", "--dry-run", action="store_true", help="list the plan and stop")
+    parser.add_argument("-c", "--cfg", choices=["job"], help="print the resolved config and stop")
+    parser.add_argument("--resolve", action="store_true", help="as in Hydra; --cfg always does")
+    if {"-h", "--help"} & set(argv):
+        own = [after for before, after in zip(argv, argv[1:]) if before in ("-cd", "--config-dir")]
+        parser.epilog = _catalogue(Composer(own))
+    args = parser.parse_intermixed_args(argv)
+    for word in [] if args.multirun else args.overrides:
+        if len(parse(word).values) > 1:
+            raise InputError(f"{word} is a sweep: add -m, or write a list as '[1,2]'")
+    request = api.request_from(args.overrides, args.config_dir)
+    if args.cfg:
+        configs = [each.config | {"seed": each.seeds[0]} for each in request.choices]
+        print(yaml.safe_dump_all(configs, sort_keys=False), end="")
+        return 0
+
+    outcome = api.carry_out(request, f"{spelled('run')} {shlex.join(argv)}", args.dry_run)
+    if args.dry_run:
+        _show_plan(outcome.untuned, "Tuning comes first; its winners then join the plan.")
+        _show_plan(outcome.plan, f"The plan for {outcome.study.path}")
+        return 0
+    failed = _show_results(outcome.plan)
+    total = sum(len(entry.seeds) for entry in outcome.plan)
+    seconds = time.monotonic() - started
+    print(
+        f"Runs: {total:,} ({outcome.made:,} trained now, {total - outcome.made:,} already done) in {seconds:.1f} s"
+    )
+    if outcome.trials:
+        print(f"Tuning runs trained now: {outcome.trials:,}")
+    out = shlex.quote(request.settings.out)
+    filters = shlex.join([f"study={outcome.study.name}", f"plan={plan_name(outcome.plan)}"])
+    print(f"\nCurves:  tensorboard --logdir {out}\nReport:  {spelled('analyze')} {out} {filters}")
+    return 1 if failed else 0
+
+
+def _catalogue(composer: Composer) -> str:
+    lines = []
+    for group, title in ("agent", "agents"), ("env", "tasks"), ("sweep", "sweeps"):
+        lines.append(f"{title} ({group}=NAME):")
+        for name in composer.options(group):
+            first = composer.find(group, name).read_text(encoding="utf-8-sig").partition("\n")[0]
+            lines.append(f"  {name:16}{first.removeprefix('# ') if first.startswith('#') else ''}")
+        lines.append("")
+    lines += ["examples:", *(f"  {spelled('run')} {words}  # {what}" for words, what in EXAMPLES)]
+    return "\n".join(lines)
+
+
+def _labels(plan: Sequence[Entry]) -> list[tuple[str, str]]:
+    arms = []
+    for entry in plan:
+        inputs = {key: sources.digest(content) for key, content in entry.arm.inputs.items()}
+        arms.append(
+            Described(flatten(entry.arm.config), inputs, entry.notes.get("name"), entry.arm.key)
+        )
+    return label(arms)
+
+
+def _show_plan(plan: Sequence[Entry], title: str) -> None:
+    rows, missing = [], [len(entry.missing()) for entry in plan]
+    for names, entry, n in zip(_labels(plan), plan, missing):
+        rows.append([*names, *map(str, (len(entry.seeds), len(entry.seeds) - n, n))])
+    if rows:
+        print(title)
+        text.show(text.table(["task", "arm", "seeds", "done", "to run"], rows))
+        print(f"To run: {sum(missing):,} of {sum(len(entry.seeds) for entry in plan):,}")
+
+
+def _show_results(plan: Sequence[Entry]) -> bool:
+    """Reads the store, which knows of runs made elsewhere too. Says whether any run failed."""
+    rows, causes, failed = [], defaultdict(list), False
+    for (task, arm), entry in zip(_labels(plan), plan):
+        statuses: Counter[str] = Counter()
+        finals = defaultdict(list)
+        for seed in entry.seeds:
+            record = files.read_record(entry.arm.path(seed))
+            statuses[status := record.get("status", "not run")] += 1
+            for tag, value in record.get("final", {}).items():
+                if tag in ("eval/return", "exact/regret"):
+                    finals[tag].append(value)
+            if status != "finished":
+                causes[f"{task}, {arm}", status, record.get("error", "")].append(seed)
+                failed |= status != "diverged"
+        tuned = entry.notes.get("tuned", {}).items()
+        arm += "".join(f" ({k}={spell(x['value'])}{', on the edge' * x['edge']})" for k, x in tuned)
+        counts = ", ".join(f"{n} {status}" for status, n in statuses.items())
+        rows.append(
+            [task, arm, counts, _spread(finals["eval/return"]), _spread(finals["exact/regret"])]
+        )
+    header = ["task", "arm", "runs", "final return ± SD", "regret ± SD"]
+    width = 5 if any(row[4] for row in rows) else 4
+    text.show(text.table(header[:width], [row[:width] for row in rows]))
+    for (arm, status, error), seeds in causes.items():
+        print(f"{status}: {arm}, seed {', '.join(map(str, seeds))}: {error}")
+    if failed:
+        out = shlex.quote(str(plan[0].arm.folder.parent))
+        print(f"Tracebacks:  {spelled('runs')} show {out} status=failed\n")
+    return failed
+
+
+def _spread(values: list[float]) -> str:
+    if len(values) < 2:
+        return "".join(f"{value:.4g}" for value in values)
+    return f"{statistics.fmean(values):.4g} ± {statistics.stdev(values):.3g}"

@@ -1,0 +1,151 @@
+"""The Hydra side: its override grammar, and composing config groups."""
+
+import sys
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+from hydra import version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.utils import create_config_search_path
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.core.utils import JobRuntime, setup_globals
+from hydra.errors import HydraException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from rl.config.tree import Config, assign
+from rl.errors import InputError, unknown
+from rl.sources import shipped
+
+MAX_RUNS = 1_000_000
+TEXT_KEYS = {"out", "study", "env.map", "env.file"}
+
+
+class Word(NamedTuple):
+    """One override."""
+
+    key: str
+    values: list[Any]
+    adds: bool  # written with a +
+    text: str
+
+
+def parse(text: str) -> Word:
+    key, equals, raw = text.partition("=")
+    if not equals or key.startswith("~"):
+        raise InputError(f"cannot read '{text}': write key=value, or key=null to unset a key")
+    try:
+        override = OverridesParser.create().parse_overrides([text])[0]
+    except HydraException:
+        if key in TEXT_KEYS:  # a path may hold characters that the grammar lacks
+            return Word(key, [raw], False, text)
+        raise InputError(
+            f"cannot read '{text}'; write a sweep as a,b or 'range(30)', a list as '[1,2]', "
+            """and text as '"text"'"""
+        ) from None
+    if not override.is_sweep_override():
+        values = [override.value()]
+        if key in TEXT_KEYS and not isinstance(values[0], str | None):
+            values = [raw]
+    elif override.is_choice_sweep() or override.is_range_sweep():
+        values = list(islice(override.sweep_iterator(Override._convert_value), MAX_RUNS + 1))
+    else:
+        raise InputError(f"'{text}': a sweep is a list of values or a range")
+    if not 0 < len(values) <= MAX_RUNS:
+        raise InputError(f"'{text}' must give between 1 and {MAX_RUNS:,} values")
+    return Word(key.lstrip("+"), values, key.startswith("+"), text)
+
+
+class Composer:
+    def __init__(self, config_dirs: Sequence[str | Path] = ()) -> None:
+        self.dirs = [shipped("conf"), *(Path(each).resolve() for each in config_dirs)]
+        version.setbase(None)
+        setup_globals()
+        JobRuntime().set("name", "tdlab")
+        search = create_config_search_path(str(self.dirs[0]))
+        for folder in self.dirs[1:]:
+            self._check(folder)
+            search.append("user", f"file://{folder}")
+        self.loader = ConfigLoaderImpl(search)
+        self._composed: dict[tuple[str, ...], Config] = {}
+        # The user's modules live beside their configs, or where the command is typed.
+        homes = [Path.cwd(), *(home for own in self.dirs[1:] for home in (own, own.parent))]
+        sys.path += [str(home) for home in homes if str(home) not in sys.path]
+
+    def _check(self, folder: Path) -> None:
+        if not folder.is_dir():
+            raise InputError(f"--config-dir {folder} is not a folder")
+        for path in folder.glob("*/*.yaml") if folder != self.dirs[0] else ():
+            if (self.dirs[0] / path.relative_to(folder)).exists():  # Hydra would ignore it
+                raise InputError(f"{path} has the name of a built-in config; rename it")
+
+    def options(self, group: str) -> list[str]:
+        return sorted({p.stem for folder in self.dirs for p in (folder / group).glob("*.yaml")})
+
+    def is_group(self, key: str) -> bool:
+        return "." not in key and bool(self.options(key))
+
+    def find(self, group: str, name: Any) -> Path:
+        if name not in self.options(group):
+            raise unknown(group, str(name), self.options(group))
+        return next(p for folder in self.dirs if (p := folder / group / f"{name}.yaml").exists())
+
+    def load(self, overrides: Sequence[str]) -> DictConfig:
+        try:
+            return self.loader.load_configuration("config", list(overrides), RunMode.RUN)
+        except (HydraException, yaml.YAMLError) as error:
+            lines = str(error).strip() or str(error.__cause__)
+            raise InputError(" ".join(lines.split("\n\n")[0].split())) from None
+
+    def compose(self, choices: dict[str, Any]) -> Config:
+        """The defaults for these groups' options, tuned settings and preset included. Shared."""
+        for group, name in choices.items():
+            if name is not None or group in ("env", "agent"):
+                self.find(group, name)
+        overrides = tuple(
+            f"{'' if group in ('env', 'agent', 'preset') else '+'}{group}='{name}'"
+            for group, name in choices.items()
+            if name is not None
+        )
+        if overrides not in self._composed:
+            config: Any = OmegaConf.to_container(self.load(overrides))
+            self._composed[overrides] = self._settle(config)
+        return self._composed[overrides]
+
+    def _settle(self, config: Config) -> Config:
+        """Lay the task's tuned settings, and then the preset's, over the agent's defaults."""
+        chosen = config.pop("hydra")["runtime"]["choices"]
+        env, agent = config["env"], config["agent"]
+        env["name"], agent["name"] = task, name = chosen["env"], chosen["agent"]
+        family = agent.pop("family", name)
+        preset, config["preset"] = config.get("preset") or {}, chosen.get("preset")
+        if preset and not preset.get(task, {}).keys() & {family, name}:
+            raise InputError(
+                f"preset={config['preset']} has no settings for {name} on {task}; "
+                f"its tasks are {', '.join(preset)}"
+            )
+        # What an agent's own file sets outranks what was tuned for its family.
+        own = OmegaConf.load(self.find("agent", name)) if family != name else ()
+        for layer in env.pop("tuned", {}), preset.get(task, {}):
+            for section in dict.fromkeys(["all", family, name]):
+                for key, value in layer.get(section, {}).items():
+                    if key.split(".")[0] in config:
+                        assign(config, key, value)
+                    elif key in agent and not (section == family and key in own):
+                        assign(agent, key, value)
+        return config
+
+
+def resolve(config: Config) -> Config:
+    if "${" not in repr(config):
+        return config
+    try:
+        resolved: Any = OmegaConf.to_container(OmegaConf.create(config), resolve=True)
+    except OmegaConfBaseException as error:
+        raise InputError(str(error).splitlines()[0]) from None
+    return resolved

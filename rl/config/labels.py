@@ -1,0 +1,83 @@
+"""Names for tasks and arms, made of what sets each apart from the others."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
+
+from rl.config.tree import Config, spell
+
+# These change how an agent learns a task, not what its undiscounted return means.
+LEARNING_KEYS = ("env.gamma", "env.features", "env.threshold")
+BUDGET_KEYS = ("steps", "episodes")
+
+
+class Described(NamedTuple):
+    config: Config  # flat, without a seed
+    inputs: dict[str, str]  # a digest for each file that the config names
+    name: str | None  # from a sweep's file
+    key: str
+
+
+def label(arms: Sequence[Described]) -> list[tuple[str, str]]:
+    """The task's label and the arm's, for each arm of one study."""
+    tasks = _label_tasks(arms)
+    labels = [""] * len(arms)
+    for members in _groups(len(arms), lambda i: tasks[i]):
+        for i, text in zip(members, _label_arms([arms[i] for i in members])):
+            labels[i] = text
+    return list(zip(tasks, labels))
+
+
+def differing(configs: Sequence[Config]) -> list[str]:
+    keys = dict.fromkeys(key for config in configs for key in config)
+    return [key for key in keys if len({spell(config.get(key)) for config in configs}) > 1]
+
+
+def describe(base: str, config: Config, keys: Sequence[str], prefix: str = "agent.") -> str:
+    shown = {key.removeprefix(prefix): config[key] for key in keys if config.get(key) is not None}
+    for start in [key for key in shown if key.endswith(".start")]:  # a constant schedule
+        schedule = start.removesuffix(".start")
+        if shown[start] == shown.get(f"{schedule}.end"):
+            shown[schedule] = shown.pop(start)
+            del shown[f"{schedule}.end"]
+    return " ".join([base, *(f"{key}={spell(value)}" for key, value in shown.items())])
+
+
+def _is_task_key(key: str) -> bool:
+    return key.startswith("env.") and key not in LEARNING_KEYS
+
+
+def _label_tasks(arms: Sequence[Described]) -> list[str]:
+    settings = [{k: v for k, v in arm.config.items() if _is_task_key(k)} for arm in arms]
+    bases = [each.get("env.id") or each["env.name"] for each in settings]
+    labels = [""] * len(arms)
+    for members in _groups(len(arms), lambda i: bases[i]):
+        keys = differing([settings[i] for i in members])
+        for i in members:
+            labels[i] = describe(bases[i], settings[i], keys, "env.")
+    for members in _groups(len(arms), lambda i: labels[i]):
+        if differing([arms[i].inputs for i in members]):  # a file was edited between runs
+            for i in members:
+                edited = (digest[:6] for key, digest in arms[i].inputs.items() if _is_task_key(key))
+                labels[i] = " @".join([labels[i], *edited])
+    return labels
+
+
+def _label_arms(arms: Sequence[Described]) -> list[str]:
+    configs = [arm.config for arm in arms]
+    task_wide = [key for key in differing(configs) if key in BUDGET_KEYS]
+    bases = [arm.name or describe(arm.config["agent.name"], arm.config, ["preset"]) for arm in arms]
+    labels = [""] * len(arms)
+    for members in _groups(len(arms), lambda i: bases[i]):
+        keys = differing([configs[i] for i in members])
+        for i in members:
+            labels[i] = describe(bases[i], configs[i], keys if arms[i].name else keys + task_wide)
+    counts = Counter(labels)
+    return [text if counts[text] == 1 else f"{text} {arm.key}" for text, arm in zip(labels, arms)]
+
+
+def _groups(n: int, key: Callable[[int], Hashable]) -> list[list[int]]:
+    groups = defaultdict(list)
+    for i in range(n):
+        groups[key(i)].append(i)
+    return list(groups.values())

@@ -1,0 +1,44 @@
+"""Nested configs as plain dicts, addressed by dotted keys. OmegaConf is too slow per run."""
+
+import copy
+from typing import Any
+
+Config = dict[str, Any]
+
+
+def flatten(tree: Config, prefix: str = "") -> Config:
+    flat = {}
+    for key, value in tree.items():
+        if isinstance(value, dict) and value:
+            flat.update(flatten(value, f"{prefix}{key}."))
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def assign(tree: Config, key: str, value: Any) -> None:
+    """Dicts merge, as in Hydra. A number given for a schedule makes it constant."""
+    *parents, leaf = key.split(".")
+    for name in parents:
+        if not isinstance(tree.get(name), dict):
+            tree[name] = {}
+        tree = tree[name]
+    old = tree.get(leaf)
+    if isinstance(old, dict) and {"start", "end"} <= old.keys() and isinstance(value, int | float):
+        value = {"start": value, "end": value}
+    if isinstance(old, dict) and isinstance(value, dict):
+        for name, inner in value.items():
+            assign(old, str(name), inner)
+    else:
+        tree[leaf] = copy.deepcopy(value)
+
+
+def spell(value: Any) -> str:
+    """A value as it would be typed in an override."""
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(spell, value))}]"
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key}:{spell(inner)}" for key, inner in value.items()) + "}"
+    if value is None or isinstance(value, bool):
+        return {None: "null", True: "true", False: "false"}[value]
+    return f"{value:.12g}" if isinstance(value, float) else str(value)

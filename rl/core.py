@@ -1,0 +1,95 @@
+"""What tasks and agents say to each other."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any, NamedTuple, NewType, Protocol
+
+import numpy as np
+from msgspec import Meta
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+# A state's index on a discrete task, otherwise a flat array.
+Observation = Any
+
+# A factory's annotations are its config's schema.
+Probability = Annotated[float, Meta(ge=0, le=1)]
+NonNegative = Annotated[float, Meta(ge=0, le=1e30)]
+Positive = Annotated[float, Meta(gt=0, le=1e30)]
+Finite = Annotated[float, Meta(ge=-1e30, le=1e30)]
+Count = Annotated[int, Meta(ge=1, le=2**62)]
+Natural = Annotated[int, Meta(ge=0, le=2**62)]
+# The config gives a path; the factory gets the file's text, and the run keeps a copy.
+FileText = NewType("FileText", str)
+
+NEVER = 2**62
+EPISODE = np.dtype([("return", "<f8"), ("length", "<u4"), ("truncated", "u1")])
+
+
+class Clock(NamedTuple):
+    """How many steps and episodes were over before this step."""
+
+    step: int
+    episode: int
+
+
+class Transition(NamedTuple):
+    obs: Observation
+    action: int
+    reward: float
+    next_obs: Observation
+    terminated: bool  # nothing follows, so next_obs is worth 0
+    truncated: bool  # the episode was cut short, so next_obs keeps its value
+
+
+@dataclass(frozen=True)
+class Spec:
+    """What an agent may know of a task. Give `sizes` for discrete states, or else `shape`."""
+
+    n_actions: int
+    sizes: tuple[int, ...] = ()  # a state's index runs over their product, in C order
+    features: Array | None = None  # (states, features) for networks; one-hot per size otherwise
+    legal: Array | None = None  # (states, actions), where states differ in their actions
+    shape: tuple[int, ...] = ()
+    dtype: Any = np.float32
+    low: Any = -np.inf  # the range that observations mostly stay in
+    high: Any = np.inf
+    gamma: float = 1.0  # filled in from the config
+
+    @property
+    def n_states(self) -> int:
+        """Zero on a continuous task."""
+        return math.prod(self.sizes) if self.sizes else 0
+
+    @property
+    def width(self) -> int:
+        return math.prod(self.shape)
+
+    def bounds(self) -> tuple[Array, Array]:
+        low, high = (np.broadcast_to(np.ravel(x), self.width) for x in (self.low, self.high))
+        return low.astype(float), high.astype(float)
+
+
+class Env(Protocol):
+    """Built as `target(rng=..., **config)`. The loop, not the task, applies the time limit."""
+
+    @property
+    def spec(self) -> Spec: ...
+
+    def reset(self) -> Observation: ...
+
+    def step(self, action: int) -> tuple[Observation, float, bool, bool]:
+        """The next observation, the reward, terminated and truncated."""
+
+
+class Actor(Protocol):
+    def act(self, obs: Observation, clock: Clock) -> int: ...
+
+    def learn(self, t: Transition, clock: Clock) -> None: ...
+
+
+class Agent(Actor, Protocol):
+    """Built as `target(spec=..., rng=..., **config)`. docs/extending.md lists optional members."""
+
+    def q_values(self, obs: Observation) -> Array:
+        """A value for each action, -inf for an illegal one. Must change nothing."""

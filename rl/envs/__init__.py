@@ -1,0 +1,1 @@
+"""Tasks. A task knows nothing of agents, of Hydra or of files."""

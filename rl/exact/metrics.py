@@ -1,0 +1,141 @@
+"""How far an agent's values and greedy policy are from the truth."""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from rl.core import Agent, Array
+from rl.envs.finite import Mdp, Tables
+from rl.exact.solver import backup, optimize
+from rl.jit import bind, kernel, part
+from rl.loop import best
+
+NEGLIGIBLE = 1e-16
+CHEAP = 2_000_000  # table entries that one measurement may visit
+
+
+@part
+class Scorer(NamedTuple):
+    tables: Tables
+    gamma: float
+    horizon: int
+    states: Array  # those reachable and not terminal
+    q_star: Array  # -inf for an illegal action
+    q: Array  # the values being scored
+    mass: Array
+    frontier: Array
+
+
+class Truth:
+    def __init__(self, mdp: Mdp, gamma: float, horizon: int) -> None:
+        t, n = mdp.tables, len(mdp.states)
+        solution = optimize(mdp, gamma)
+        states = np.flatnonzero((mdp.distance >= 0) & mdp.legal.any(axis=1))
+        self.finite = bool(np.isfinite(solution.q[states][mdp.legal[states]]).all())
+        q_star = np.where(mdp.legal, solution.q, -np.inf)
+        scratch = np.where(mdp.legal, solution.policy, -np.inf), np.zeros((2, n))
+        self.scorer = Scorer(t, gamma, horizon, states, q_star, *scratch, np.zeros((2, n), int))
+        self.best = _best_return(t, n, gamma, horizon)
+        self.facts = {"best_return": self.best, "regret_floor": self._regret(_return(self.scorer))}
+        if self.finite:
+            self.facts["start_value"] = float(solution.v[t.starts] @ t.start_probs)
+        steps = horizon if gamma == 1 else min(horizon, math.ceil(37 / (1 - gamma)))
+        self.period = math.ceil(len(t.next) * steps / CHEAP)  # in evaluations
+
+    def meter(self, agent: Agent) -> Callable[[], dict[str, float]]:
+        score = bind(_score, agent, self.scorer)
+        compares = self.finite and getattr(agent, "estimates_values", True)
+
+        def measure() -> dict[str, float]:
+            earned, error, bias = score()
+            gaps = {"exact/q_error": error, "exact/q_bias": bias} if compares else {}
+            return {"exact/regret": self._regret(earned), **gaps}
+
+        return measure
+
+    def _regret(self, earned: float) -> float:
+        regret = self.best - earned
+        return regret if regret > 1e-12 * max(1, abs(self.best)) else 0.0
+
+
+truth = lru_cache(maxsize=4)(Truth)
+
+
+def _score(agent: Agent, s: Scorer) -> tuple[float, float, float]:
+    for state in s.states:
+        _note(s.q[state], agent.q_values(state))
+    error, bias = _gaps(s)
+    return _return(s), error, bias
+
+
+@kernel
+def _note(row: Array, values: Array) -> None:
+    for action in range(len(row)):
+        row[action] = values[action]
+
+
+@kernel
+def _gaps(s: Scorer) -> tuple[float, float]:
+    t, squares, count, bias = s.tables, 0.0, 0, 0.0
+    for state in s.states:
+        for action in range(t.n_actions):
+            if s.q_star[state, action] > -np.inf:
+                squares += (s.q[state, action] - s.q_star[state, action]) ** 2
+                count += 1
+    for i, state in enumerate(t.starts):
+        bias += t.start_probs[i] * (s.q[state].max() - s.q_star[state].max())
+    return math.sqrt(squares / max(count, 1)), bias
+
+
+@kernel
+def _return(s: Scorer) -> float:
+    """The greedy policy's expected discounted return within the horizon, ties shared equally.
+
+    Follows only the states that the policy can be in, so a single path costs only its length.
+    """
+    t, total, size = s.tables, 0.0, len(s.tables.starts)
+    mass, next_mass, here, there = s.mass[0], s.mass[1], s.frontier[0], s.frontier[1]
+    s.mass[:] = 0
+    for i, state in enumerate(t.starts):
+        here[i], mass[state] = state, t.start_probs[i]
+    for _ in range(s.horizon):
+        reached, left = 0, 0.0
+        for state in here[:size]:
+            first, ties = best(s.q[state])
+            share, mass[state] = mass[state] / ties, 0.0
+            for action in range(first, t.n_actions):
+                if s.q[state, action] != s.q[state, first]:
+                    continue
+                pair = state * t.n_actions + action
+                for i in range(t.first[pair], t.first[pair + 1]):
+                    total += share * t.prob[i] * t.reward[i]
+                    onward = share * t.prob[i] * s.gamma
+                    if not t.done[i] and onward > 1e-40:
+                        if next_mass[t.next[i]] == 0:
+                            there[reached], reached = t.next[i], reached + 1
+                        next_mass[t.next[i]] += onward
+                        left += onward
+        if left < NEGLIGIBLE:
+            break
+        mass, next_mass, here, there, size = next_mass, mass, there, here, reached
+    return total
+
+
+@kernel
+def _best_return(t: Tables, n: int, gamma: float, horizon: int) -> float:
+    """Backward induction: the best policy may change as the time limit nears."""
+    v, later = np.zeros(n), np.zeros(n)
+    for _ in range(horizon):
+        v, later, change = later, v, 0.0
+        for state in range(n):
+            v[state] = backup(t, later, state, gamma)[0]
+            change = max(change, abs(v[state] - later[state]))
+        if change < NEGLIGIBLE:
+            break
+    total = 0.0
+    for i, state in enumerate(t.starts):
+        total += t.start_probs[i] * v[state]
+    return total

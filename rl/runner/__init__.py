@@ -1,0 +1,1 @@
+"""Executing a plan: in this process, on local workers or on a cluster."""

@@ -1,0 +1,47 @@
+"""Runs in this very process: for one run, which a debugger can then follow, or a quick sweep."""
+
+import signal
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from rl import chance
+from rl.runner import job
+from rl.runner.pool import Batch
+from rl.runner.progress import Progress
+
+
+def run(work: Sequence[Batch], checkpoint_seconds: float, progress: Progress, watch: Any) -> None:
+    for arm, _ in work:
+        job.load_code(arm)
+    control = job.Control(checkpoint_seconds, lambda share: progress.partial(None, arm, share))
+    with threadpool_limits(1), chance.aside(0), _stop_on_signals(control):
+        for arm, seeds in work:
+            for seed in seeds:
+                while (status := job.execute(arm, seed, control, watch)) == "busy":
+                    time.sleep(0.2)
+                if control.stop:
+                    raise KeyboardInterrupt
+                progress.ended(None, arm, status)
+
+
+@contextmanager
+def _stop_on_signals(control: job.Control) -> Iterator[None]:
+    """The first Ctrl-C stops the run between slices, where it can be saved; a second, at once."""
+
+    def stop(*_: Any) -> None:
+        if control.stop or not control.resumable:
+            raise KeyboardInterrupt
+        control.stop = True
+
+    main = threading.current_thread() is threading.main_thread()
+    before = {n: signal.signal(n, stop) for n in (signal.SIGINT, signal.SIGTERM) if main}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,127 @@
+"""Local workers. They are fresh interpreters, so they start alike on every system, never
+inherit a thread's locks, and never run the user's script again. A dead one costs one run.
+"""
+
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from rl.errors import RunError
+from rl.plan import Arm
+from rl.runner.progress import Progress
+
+Batch = tuple[Arm, list[int]]
+BATCH_SECONDS = 0.1
+STOP_SECONDS = 1.5
+_THREADS = "OMP_NUM_THREADS OPENBLAS_NUM_THREADS MKL_NUM_THREADS VECLIB_MAXIMUM_THREADS"
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def split(work: Sequence[Batch], seconds: float) -> Iterator[Batch]:
+    """Batches of about this length, the slowest arms first so that workers end together."""
+    for arm, seeds in sorted(work, key=lambda batch: -batch[0].seconds):
+        size = max(1, int(seconds / arm.seconds))
+        for i in range(0, len(seeds), size):
+            yield arm, seeds[i : i + size]
+
+
+class _Worker:
+    def __init__(self, news: queue.SimpleQueue[Any], checkpoint_seconds: float) -> None:
+        env = os.environ | dict.fromkeys(_THREADS.split(), "1")
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
+        command = [sys.executable, "-P", "-m", "rl.runner.worker", str(checkpoint_seconds)]
+        pipe = subprocess.PIPE
+        self.process: Any = subprocess.Popen(command, stdin=pipe, stdout=pipe, env=env)
+        self.runs: deque[tuple[Arm, int]] = deque()
+        threading.Thread(target=self._listen, args=(news,), daemon=True).start()
+
+    def _listen(self, news: queue.SimpleQueue[Any]) -> None:
+        with self.process.stdout as pipe, suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                news.put((self, *pickle.load(pipe)))
+        news.put((self, "died", None))
+
+    def give(self, batch: Batch) -> None:
+        self.runs.extend((batch[0], seed) for seed in batch[1])
+        with suppress(OSError):  # its death is on its way as news
+            self.process.stdin.write(pickle.dumps(batch))
+            self.process.stdin.flush()
+
+    def dismiss(self) -> None:
+        with suppress(OSError):
+            self.process.stdin.close()
+
+    def cause_of_death(self) -> str:
+        code = self.process.wait()
+        if code < 0:
+            return f"its worker was killed by signal {-code} ({signal.strsignal(-code)})"
+        return f"its worker exited with status {code}"
+
+
+def run(
+    work: Sequence[Batch], n_workers: int, checkpoint_seconds: float, progress: Progress
+) -> None:
+    waiting = deque(split(work, BATCH_SECONDS))
+    news: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    workers: list[_Worker] = []
+    busy: list[Batch] = []  # held by another sweep; tried again until that is done with them
+    try:
+        while waiting or busy or any(worker.runs for worker in workers):
+            idle = [worker for worker in workers if not worker.runs]
+            while len(workers) < n_workers and len(idle) < len(waiting):
+                workers.append(_Worker(news, checkpoint_seconds))
+                idle.append(workers[-1])
+            for worker in idle[: len(waiting)]:
+                worker.give(waiting.popleft())
+            try:
+                worker, kind, value = news.get(timeout=0.2)
+            except queue.Empty:
+                waiting.extend(busy)
+                busy.clear()
+                progress.refresh()
+                continue
+            if kind == "fatal":
+                raise RunError(value)
+            if kind == "progress":
+                progress.partial(worker, worker.runs[0][0], value)
+            elif kind == "ended":
+                arm, seed = worker.runs.popleft()
+                if value == "busy":
+                    busy.append((arm, [seed]))
+                else:
+                    progress.ended(worker, arm, value)
+            else:
+                workers.remove(worker)
+                worker.dismiss()
+                cause = worker.cause_of_death()
+                if worker.runs:
+                    arm, seed = worker.runs.popleft()
+                    arm.record_failure(seed, cause)
+                    progress.ended(worker, arm, "failed")
+                    waiting.extendleft((arm, [seed]) for arm, seed in reversed(worker.runs))
+    finally:
+        _stop(workers)
+
+
+def _stop(workers: list[_Worker]) -> None:
+    deadline = time.monotonic() + STOP_SECONDS
+    for worker in workers:
+        worker.dismiss()
+    for worker in workers:
+        try:
+            worker.process.wait(max(0, deadline - time.monotonic()))
+        except (subprocess.TimeoutExpired, KeyboardInterrupt):
+            worker.process.kill()  # its last checkpoint stands
+            worker.process.wait()

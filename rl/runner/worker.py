@@ -1,0 +1,72 @@
+"""A worker process: batches of runs come in on stdin, and news goes out on stdout.
+
+When stdin closes, as it does if the parent stops or dies, the worker checkpoints and leaves.
+"""
+
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+from rl.errors import RunError
+
+GRACE_SECONDS = 30  # for a run that is stuck, or writing a large checkpoint
+
+
+def main() -> None:
+    for name in "SIGINT", "SIGUSR1", "SIGUSR2":  # the parent's business
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.SIG_IGN)
+    # A user's print or input must not touch the pipes.
+    orders, news = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb", buffering=0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+
+    from rl import sources
+    from rl.runner import job
+
+    def send(*message: Any) -> None:
+        with suppress(OSError):  # the parent is gone
+            news.write(pickle.dumps(message))
+
+    control = job.Control(float(sys.argv[1]), lambda share: send("progress", share))
+    if "SLURM_JOB_ID" in os.environ:  # a warning of preemption; the kill comes later
+        signal.signal(signal.SIGTERM, lambda *_: setattr(control, "save", True))
+    batches: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+    def listen() -> None:
+        with suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                batches.put(pickle.load(orders))
+        control.stop = True
+        batches.put(None)
+        time.sleep(GRACE_SECONDS if control.resumable else 0.2)
+        os._exit(1)
+
+    threading.Thread(target=listen, daemon=True).start()
+    checked = set()
+    try:
+        while not control.stop and (batch := batches.get()):
+            arm, seeds = batch
+            if arm.version not in checked:
+                job.load_code(arm)
+                if sources.trace(arm.code.files).digests != arm.code.digests:
+                    send("fatal", "the source code changed during the sweep; run it again")
+                    break
+                checked.add(arm.version)
+            for seed in seeds:
+                if not control.stop:
+                    send("ended", job.execute(arm, seed, control))
+    except OSError as error:
+        send("fatal", str(RunError.unwritable(error)))
+    sys.stdout.flush()
+    os._exit(0)  # everything is on disk, and tearing down numba takes a while
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,119 @@
+"""Which source files some modules depend on, and a hash of each that ignores its formatting."""
+
+import ast
+import hashlib
+import importlib.util
+import site
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from functools import cache
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+from typing import NamedTuple
+
+PACKAGE = Path(__file__).parent
+# Our own code also imports plumbing, whose version cannot change a result.
+_NUMERICAL = {"numpy", "numba", "scipy", "torch", "gymnasium"}
+_STARTED = time.time()
+_IMPORTED_EARLIER = frozenset(sys.modules)
+
+
+class Code(NamedTuple):
+    files: dict[str, Path]  # by module
+    digests: dict[str, str]  # by module
+    libraries: set[str]  # installed packages, which count by their version
+
+    def is_fresh(self) -> bool:
+        """Whether the code that this process holds, or would import, is surely that on disk."""
+        return all(
+            path.stat().st_mtime < _STARTED and (is_ours(name) or name not in _IMPORTED_EARLIER)
+            for name, path in self.files.items()
+        )
+
+
+def shipped(name: str) -> Path:
+    """A wheel holds conf/ and experiments/ inside the package, and a checkout beside it."""
+    return PACKAGE / name if (PACKAGE / name).is_dir() else PACKAGE.parent / name
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def is_ours(module: str) -> bool:
+    return module.partition(".")[0] == "rl"
+
+
+def is_installed(path: Path) -> bool:
+    return str(path).startswith((*site.getsitepackages(), site.getusersitepackages()))
+
+
+def trace(roots: Iterable[str]) -> Code:
+    """Follow imports from `roots`, without running any of them."""
+    code = Code({}, {}, set())
+    waiting, seen = list(roots), {"rl", "__main__"}
+    while waiting:
+        name = waiting.pop()
+        top = name.partition(".")[0]
+        if name in seen or top in sys.stdlib_module_names:
+            continue
+        seen.add(name)
+        spec = _find(name if is_ours(name) else top)
+        if spec and not is_ours(name):
+            if is_installed(Path(spec.origin or next(iter(spec.submodule_search_locations or "")))):
+                code.libraries.add(top)
+                continue
+            spec = _find(name)
+            waiting.append(name.rpartition(".")[0] or name)  # its package's __init__ runs too
+        if spec and spec.origin and spec.origin.endswith(".py"):
+            if is_ours(name) and spec.submodule_search_locations:
+                continue  # our packages' __init__ files hold no logic
+            code.files[name] = path = Path(spec.origin)
+            code.digests[name], imports = _read(path.read_bytes(), spec.parent or "", is_ours(name))
+            waiting += imports
+    return code
+
+
+def _find(name: str) -> ModuleSpec | None:
+    parent = name.rpartition(".")[0]
+    if not parent:
+        return importlib.util.find_spec(name)
+    package = _find(parent)
+    if package is None or package.submodule_search_locations is None:
+        return None
+    return PathFinder.find_spec(name, package.submodule_search_locations)
+
+
+@cache
+def _read(source: bytes, package: str, ours: bool) -> tuple[str, list[str]]:
+    tree = ast.parse(source)
+    statements = list(_statements(tree))
+    # What our own code imports inside a function is an option, and a root when it is used.
+    imports = [
+        name
+        for node in (tree.body if ours else statements)
+        for name in _imported(node, package)
+        if not ours or is_ours(name) or name.partition(".")[0] in _NUMERICAL
+    ]
+    for node in (tree, *statements):
+        documented = isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef)
+        if documented and ast.get_docstring(node, clean=False) is not None:  # type: ignore[arg-type]
+            del node.body[0]  # type: ignore[union-attr]
+    return digest(ast.dump(tree)), imports
+
+
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            yield child
+            yield from _statements(child)
+
+
+def _imported(node: ast.AST, package: str) -> list[str]:
+    if isinstance(node, ast.Import):
+        return [alias.name for alias in node.names]
+    if isinstance(node, ast.ImportFrom) and (package or not node.level):
+        base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+        return [base, *(f"{base}.{alias.name}" for alias in node.names)]
+    return []

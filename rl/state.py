@@ -1,0 +1,64 @@
+"""One walk that saves and restores any part, or a plain class that has `state_dict`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+
+class Unsaveable(Exception):
+    """This object's state cannot be captured, so its run can only start again."""
+
+
+def snapshot(value: Any) -> Any:
+    """Nested dicts of what can change. Arrays are shared with `value`, not copied."""
+    if hasattr(value, "state_dict"):
+        return value.state_dict()
+    if isinstance(value, np.random.Generator):
+        return value.bit_generator.state
+    if isinstance(value, np.ndarray):
+        return value
+    if hasattr(value, "_fields"):
+        return {name: snapshot(each) for name, each in zip(value._fields, value) if _mutable(each)}
+    raise Unsaveable(f"{type(value).__qualname__} has no state_dict")
+
+
+def restore(value: Any, state: Any) -> None:
+    """Load a snapshot, or any subset of one, in place."""
+    if hasattr(value, "load_state_dict"):
+        value.load_state_dict(state)
+    elif isinstance(value, np.random.Generator):
+        value.bit_generator.state = state
+    elif isinstance(value, np.ndarray):
+        value[...] = state
+    else:
+        for name, inner in state.items():
+            restore(getattr(value, name), inner)
+
+
+def learned(agent: Any) -> Any:
+    """What a finished run keeps: the dotted paths in `agent.keep`, or else all of its state."""
+    state = snapshot(agent)
+    kept: dict[str, Any] = {}
+    for path in getattr(agent, "keep", ()):
+        source, target = state, kept
+        *parents, leaf = path.split(".")
+        for name in parents:
+            source, target = source[name], target.setdefault(name, {})
+        target[leaf] = source[leaf]
+    return kept or state
+
+
+def modules(value: Any) -> Iterator[str]:
+    """The modules that define this object and its parts."""
+    yield type(value).__module__
+    yield from getattr(value, "source_modules", ())
+    if hasattr(value, "_fields"):
+        for member in value:
+            yield from modules(member)
+
+
+def _mutable(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.flags.writeable
+    return not isinstance(value, int | float | np.generic)

@@ -1,0 +1,1 @@
+"""Runs on disk. docs/run-format.md describes the files."""

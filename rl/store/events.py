@@ -1,0 +1,75 @@
+"""TensorBoard's event files, from its own protos. Its writers cost several times more."""
+
+import struct
+import time
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+import google_crc32c
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.plugins.hparams.summary_v2 import hparams_pb
+
+from rl.config.tree import Config, flatten, spell
+
+UNLISTED = {"seed", "env._target_", "agent._target_", "env.layout"}
+
+
+def file_name() -> str:
+    """Sorts after earlier attempts' names, so that a live TensorBoard moves on to it."""
+    return f"events.out.tfevents.{time.time_ns() // 1000}"
+
+
+def header() -> bytes:
+    version = Event(wall_time=time.time(), file_version="brain.Event:2")
+    start = Event(wall_time=time.time(), session_log=SessionLog(status=SessionLog.START))
+    return _frame(version) + _frame(start)
+
+
+def hparams(config: Config, version: str) -> bytes:
+    """Without the seed and an experiment config, HParams groups seeds and shows every key."""
+    items = [
+        (key, value if isinstance(value, int | float) else spell(value))
+        for key, value in flatten(config).items()
+        if value is not None and key not in UNLISTED
+    ]
+    return _frame(Event(wall_time=time.time(), summary=_hparams(*items, ("code", version))))
+
+
+@lru_cache(maxsize=4)
+def _hparams(*items: tuple[str, Any]) -> Any:
+    return hparams_pb(dict(items))
+
+
+def encode(points: Iterable[dict[str, float]], times: Iterable[float], axis: str) -> bytes:
+    frames = []
+    for point, wall_time in zip(points, times):
+        event, values = _template(tuple(point))
+        event.step, event.wall_time = point[axis], wall_time
+        for tag, value in values:
+            value.simple_value = point[tag]
+        frames.append(_frame(event))
+    return b"".join(frames)
+
+
+@lru_cache(maxsize=64)
+def _template(keys: tuple[str, ...]) -> tuple[Any, list[tuple[str, Any]]]:
+    event = Event()
+    tags = [key for key in keys if key not in ("step", "episode")]
+    return event, [(tag, event.summary.value.add(tag=tag)) for tag in tags]
+
+
+def _frame(event: Any) -> bytes:
+    data = event.SerializeToString()
+    return _length(len(data)) + data + _checksum(data)
+
+
+@lru_cache(maxsize=256)
+def _length(size: int) -> bytes:
+    length = struct.pack("<Q", size)
+    return length + _checksum(length)
+
+
+def _checksum(data: bytes) -> bytes:
+    crc = google_crc32c.value(data)
+    return struct.pack("<I", (((crc >> 15) | (crc << 17)) + 0xA282EAD8) & 0xFFFFFFFF)

@@ -1,0 +1,1 @@
+"""One run, from its config and seed to log points. Knows nothing of files."""

@@ -1,0 +1,138 @@
+"""A run in progress. It advances in short slices, and can be saved between any two."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rl import chance, loop
+from rl.build import Task, build_agent, build_task
+from rl.config.tree import Config
+from rl.core import NEVER, Agent, Clock, Env
+from rl.jit import compilable
+from rl.state import restore, snapshot
+from rl.training.evaluate import Evaluator
+
+POINTS = 100
+SLICE_SECONDS = 0.05
+PYTHON_SLICE = 16  # steps; nothing says how slow they are
+
+Point = dict[str, float]  # scalars by tag, with "step" and "episode"
+
+
+def step_seconds(env: Env, agent: Agent) -> float:
+    """A rough guess, for sizing slices and batches of runs."""
+    if not compilable(agent):
+        return 5e-4 + getattr(agent, "step_seconds", 0)
+    return getattr(agent, "step_seconds", 1e-5) + (0 if compilable(env) else 5e-5)
+
+
+class Training:
+    def __init__(
+        self,
+        config: Config,
+        inputs: dict[str, str],
+        seed: int,
+        watch: Callable[[Task, Env, Agent, loop.Track], Env] | None = None,
+    ) -> None:
+        self.task = task = build_task(config, inputs)
+        env_rng, self.rng, eval_rng = (np.random.default_rng([i, seed]) for i in range(3))
+        chance.seed(seed)
+        self.env = task.make(env_rng)
+        self.agent = build_agent(config, inputs, task.spec, self.rng)
+        self.track = loop.start(task.spec, task.max_steps if config["time_limit"] else NEVER)
+        env = watch(task, self.env, self.agent, self.track) if watch else self.env
+        self.drive = loop.driver(env, self.agent, self.track)
+        self.evaluate = Evaluator(task, self.agent, eval_rng, config["eval"]["episodes"])
+        self.slice = max(1, int(SLICE_SECONDS / step_seconds(env, self.agent)))
+        if not (compilable(env) and compilable(self.agent)):
+            self.slice = 1 if watch else min(self.slice, PYTHON_SLICE)
+
+        self.facts: dict[str, Any] = {"max_steps": task.max_steps, "threshold": task.threshold}
+        self.exact = None
+        if task.mdp:
+            from rl.exact.metrics import truth
+
+            known = truth(task.mdp, task.spec.gamma, task.max_steps)
+            self.exact, self.exact_period = known.meter(self.agent), known.period
+            self.facts |= known.facts
+
+        self.steps, self.episodes = config["steps"] or NEVER, config["episodes"] or NEVER
+        self.by_step = config["steps"] is not None
+        default = math.ceil((config["steps"] or config["episodes"]) / POINTS)
+        self.log_every = config["log"]["every"] or default
+        self.eval_every = config["eval"]["every"] or default
+        self.due = 0  # the next point, in units of the budget
+        self.step = self.episode = 0
+        self.done = False
+        self.drive(0, 0)  # compiles
+
+    @property
+    def progress(self) -> float:
+        return max(self.step / self.steps, self.episode / self.episodes)
+
+    @property
+    def is_full(self) -> bool:
+        """Whether `take_episodes` must be called before the run can go on."""
+        return self.track.counts[loop.FILLED] == len(self.track.ended)
+
+    def take_episodes(self) -> bytes:
+        """The episodes that ended since the last call, as `EPISODE` records."""
+        ended = self.track.ended[: self.track.counts[loop.FILLED]].tobytes()
+        self.track.counts[loop.FILLED] = 0
+        return ended
+
+    def advance(self, poll: Callable[[], None]) -> Point | None:
+        """Train for one slice; at a log point, measure. `poll` may raise to stop an evaluation."""
+        until = min(self.step + self.slice, self.steps)
+        try:
+            if self.by_step:
+                self.drive(min(until, self.due), self.episodes)
+            else:
+                self.drive(until, min(self.due, self.episodes))
+        finally:
+            self.step, self.episode, _, _ = self.track.counts.tolist()
+        last = self.step == self.steps or self.episode == self.episodes
+        now = self.step if self.by_step else self.episode
+        if now < self.due and not last:
+            return None
+
+        point: Point = {"step": self.step, "episode": self.episode}
+        if last or now % self.eval_every == 0:
+            point |= self.evaluate(self.step, self.slice, poll)
+            if self.exact and (last or self._exact_is_due(now // self.eval_every)):
+                point |= self.exact()
+        if last or now % self.log_every == 0:
+            point |= self._training_scalars()
+        self.due = now + min(
+            self.log_every - now % self.log_every, self.eval_every - now % self.eval_every
+        )
+        self.done = last
+        return point
+
+    def _exact_is_due(self, evaluations: int) -> bool:
+        # An untrained table is all ties, which is the slowest case on a large task.
+        return self.exact_period == 1 or (evaluations + 1) % self.exact_period == 0
+
+    def _training_scalars(self) -> Point:
+        n, earned, length, _ = self.track.totals.tolist()
+        self.track.totals.fill(0)
+        point = {"train/return": earned / n, "train/length": length / n} if n else {}
+        if scalars := getattr(self.agent, "scalars", None):
+            for tag, value in scalars(Clock(self.step, self.episode)).items():
+                point[tag] = float(value)
+        if not math.isfinite(point.get("train/loss", 0) + earned):
+            raise FloatingPointError("the loss or the return is no longer finite")
+        return point
+
+    def state_dict(self) -> dict[str, Any]:
+        parts = {name: snapshot(getattr(self, name)) for name in ("env", "agent", "rng", "track")}
+        return {"parts": parts, "due": self.due, "global": chance.get_state()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name, inner in state["parts"].items():
+            restore(getattr(self, name), inner)
+        self.due = state["due"]
+        self.step, self.episode, _, _ = self.track.counts.tolist()
+        chance.set_state(state["global"])
