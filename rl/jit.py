@@ -2,6 +2,9 @@
 
 A *part* is a NamedTuple of arrays, numbers, generators and other parts, with ordinary methods.
 A *kernel* is a function that is compiled even when Python calls it.
+
+Only *entries*, the functions that Python calls, become machine code and are kept on disk. What
+they call is lowered to LLVM IR and optimised with them, once, which halves the compile time.
 """
 
 import inspect
@@ -10,7 +13,7 @@ import pickle
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
-from functools import cache, partial
+from functools import cache, cached_property, partial, update_wrapper
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypeVar
@@ -18,7 +21,7 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 from filelock import FileLock
-from numba.core import caching, compiler, serialize, sigutils, types
+from numba.core import caching, codegen, compiler, serialize, sigutils, types
 from numba.core.registry import CPUDispatcher, cpu_target
 from numba.core.runtime import rtsys
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
@@ -30,16 +33,15 @@ from rl import sources
 F = TypeVar("F", bound=Callable[..., Any])
 C = TypeVar("C", bound=type)
 
-# Division by zero gives inf or NaN, as in NumPy: checking for it would stop vectorisation.
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _LEAVES = (np.ndarray, np.random.Generator, np.generic, int, float)
+_SLOT = 64  # words: room for numba's struct of any leaf
 _parts: set[type] = set()
 _definitions: Counter[str] = Counter()
 
 
 def kernel(function: F) -> F:
-    """Compile a function on first use, and keep the machine code on disk."""
-    return function if numba.config.DISABLE_JIT else _Kernel(function, [function.__module__])
+    """Compile a function on first use."""
+    return function if numba.config.DISABLE_JIT else _Kernel(function)  # type: ignore[return-value]
 
 
 def part(cls: C) -> C:
@@ -66,12 +68,16 @@ def bind(function: Callable[..., Any], *parts: Any) -> Callable[..., Any]:
     """
     if numba.config.DISABLE_JIT or not all(map(compilable, parts)):
         return partial(function, *parts)
-    kind = types.Tuple([numba.typeof(each) for each in parts])
-    entry, pin, size = _entry(function, kind)
-    memory = np.empty(size, np.uint8)
-    pin(parts, memory.ctypes.data)
-    bound: Any = partial(entry, memory.ctypes.data)
-    bound.keeps_alive = parts, memory
+    leaves: list[Any] = []
+    shape = _walk(parts, leaves)
+    memory = np.empty((len(leaves), _SLOT), np.int64)
+    address = memory.ctypes.data
+    for i, leaf in enumerate(leaves):
+        _pin(leaf, address + 8 * _SLOT * i)
+    if (function, shape) not in _entries:
+        _entries[function, shape] = _entry(function, tuple(map(numba.typeof, parts)))
+    bound: Any = partial(_entries[function, shape], address)
+    bound.keeps_alive = leaves, memory
     return bound
 
 
@@ -82,10 +88,65 @@ def bind_methods(value: Any, *names: str) -> Any:
     return SimpleNamespace(**{name: bind(getattr(type(value), name), value) for name in names})
 
 
+def _walk(value: Any, leaves: list[Any]) -> Any:
+    """Collects the leaves, and tells types apart as `numba.typeof` does, in far less time."""
+    if isinstance(value, tuple):
+        return type(value), *[_walk(member, leaves) for member in value]
+    leaves.append(value)
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.num & ~4  # whoever owns the data
+    return type(value)
+
+
+# Lowering: how compiled code calls a kernel or a method.
+
+
+class _Unoptimized(codegen.JITCodeLibrary):
+    """IR to be linked into an entry."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
 @cache
-def _callee(function: Any) -> Any:
-    """A function that only compiled code calls."""
-    return _Kernel(function, [function.__module__], no_cpython_wrapper=True)
+def _lower(function: Any, kinds: tuple[Any, ...], inline: bool) -> Any:
+    flags = compiler.Flags()
+    flags.nrt = flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    flags.error_model = "numpy"  # checking for a zero divisor would stop vectorisation
+    flags.boundscheck = not sources.is_ours(function.__module__)
+    typing, target = cpu_target.typing_context, cpu_target.target_context
+    library = _Unoptimized(target.codegen(), function.__qualname__)
+    result = compiler.compile_extra(typing, target, function, kinds, None, flags, {}, library)
+    if inline:  # a call would copy the whole part
+        library.get_function(result.fndesc.mangled_name).add_function_attribute("alwaysinline")
+    return result
+
+
+def _emit_call(context: Any, builder: Any, lowered: Any, args: Any) -> Any:
+    context.add_linking_libs([lowered.library])
+    return context.call_internal(builder, lowered.fndesc, lowered.signature, args)
+
+
+@cache
+def _template(function: Any, is_method: bool) -> Any:
+    class Call(AbstractTemplate):
+        key = function
+
+        def generic(self, args: Any, keywords: Any) -> Any:
+            kinds = (self.this,) if is_method else ()
+            if not keywords:
+                found = _lower(function, (*kinds, *map(types.unliteral, args)), is_method).signature
+                return found.replace(args=found.args[1:], recvr=self.this) if is_method else found
+
+    @lower_builtin(function, types.VarArg(types.Any))
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _emit_call(context, builder, _lower(function, signature.args, is_method), args)
+
+    cpu_target.target_context.refresh()
+    return Call
 
 
 @infer_getattr
@@ -95,54 +156,61 @@ class _Methods(AttributeTemplate):
     def generic_resolve(self, kind: Any, name: str) -> Any:
         method = vars(kind.instance_class).get(name)
         if kind.instance_class in _parts and inspect.isfunction(method):
-            return types.BoundFunction(_call_template(method), kind)
+            return types.BoundFunction(_template(method, True), kind)
+
+
+class _Kernel:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        update_wrapper(self, function)
+        self.function = function
+
+    @cached_property
+    def _numba_type_(self) -> Any:
+        return types.Function(_template(self.function, False))
+
+    @cached_property
+    def entry(self) -> Any:
+        return _entry(self.function, ())
+
+    def __call__(self, *args: Any) -> Any:
+        return self.entry(0, *args)
+
+
+# Entries: how Python calls compiled code.
+
+_entries: dict[Any, Any] = {}
 
 
 @cache
-def _call_template(method: Any) -> Any:
-    callee = _callee(method)
+def _entry(function: Any, held: tuple[Any, ...]) -> Any:
+    """Takes the address of the pinned parts, which have the types `held`, then any more."""
 
-    class Call(AbstractTemplate):
-        key = method
+    @intrinsic
+    def call(_: Any, address: Any, rest: Any) -> Any:
+        lowered = _lower(function, (*held, *rest), bool(held))
 
-        def generic(self, args: Any, keywords: Any) -> Any:
-            plain = self.this, *map(types.unliteral, args)
-            return numba.typeof(callee).get_call_type(self.context, plain, keywords).as_method()
+        def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            slots = (builder.add(args[0], args[0].type(8 * _SLOT * i)) for i in range(2**31))
+            values = [_load(context, builder, kind, slots) for kind in held]
+            values += [builder.extract_value(args[1], i) for i in range(len(rest))]
+            return _emit_call(context, builder, lowered, values)
 
-    @lower_builtin(method, types.VarArg(types.Any))
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        compiled = callee.overloads[signature.args]
-        context.add_linking_libs([compiled.library])
-        return context.call_internal(builder, compiled.fndesc, signature, args)
+        return lowered.signature.return_type(address, rest), emit
 
-    cpu_target.target_context.refresh()
-    return Call
-
-
-@cache
-def _entry(function: Any, kind: Any) -> tuple[Any, Any, int]:
-    inner = _callee(function)
-
-    def entry(address: int, *args: Any) -> Any:
-        return inner(*(_load(kind, address) + args))
+    def entry(address: int, *rest: Any) -> Any:
+        return call(address, rest)
 
     # The name is the machine code's symbol and its key on disk, so it must be unique.
-    entry.__qualname__ = f"{function.__qualname__}_{sources.digest(f'{function.__module__}{kind}')}"
-    context = cpu_target.target_context
-    return (
-        _Kernel(entry, [function.__module__, *_modules([kind])]),
-        _pin.compile((kind, types.int64)),  # type: ignore[attr-defined]
-        context.get_abi_sizeof(context.get_value_type(kind)),
-    )
+    entry.__qualname__ = f"{function.__qualname__}_{sources.digest(f'{function.__module__}{held}')}"
+    return _Entry(entry, {function.__module__, *_modules(held)})
 
 
-def _borrowed(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-    """The same value without reference counts, which would cost more than a tabular step."""
+def _load(context: Any, builder: Any, kind: Any, slots: Iterator[Any]) -> Any:
+    """A pinned value without reference counts, which would cost more than a tabular step."""
     if isinstance(kind, types.BaseTuple):
-        for i, member in enumerate(kind):
-            inner = _borrowed(context, builder, member, builder.extract_value(value, i))
-            value = builder.insert_value(value, inner, i)
-    elif isinstance(kind, types.Array | types.NumPyRandomGeneratorType):
+        return context.make_tuple(builder, kind, [_load(context, builder, k, slots) for k in kind])
+    value = builder.load(builder.inttoptr(next(slots), context.get_value_type(kind).as_pointer()))
+    if isinstance(kind, types.Array | types.NumPyRandomGeneratorType):
         struct = context.make_helper(builder, kind, value)
         struct.meminfo = struct.meminfo.type(None)
         value = struct._getvalue()
@@ -157,17 +225,6 @@ def _store(_: Any, kind: Any, address: Any) -> Any:
     return types.void(kind, address), emit
 
 
-@intrinsic
-def _load(_: Any, reference: Any, address: Any) -> Any:
-    kind = reference.instance_type
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        pointer = builder.inttoptr(args[1], context.get_value_type(kind).as_pointer())
-        return _borrowed(context, builder, kind, builder.load(pointer))
-
-    return kind(reference, address), emit
-
-
 def _modules(kinds: Iterable[Any]) -> Iterator[str]:
     for kind in kinds:
         if isinstance(kind, types.BaseNamedTuple):
@@ -177,12 +234,12 @@ def _modules(kinds: Iterable[Any]) -> Iterator[str]:
 
 
 class _Cache(caching.NullCache):
-    """A file for each function, signature and version of all the source that it can reach.
+    """A file for each entry, signature and version of all the source that it can reach.
 
     numba's own cache misses changes to callees, and its index is unsafe between processes.
     """
 
-    def __init__(self, name: str, modules: list[str]) -> None:
+    def __init__(self, name: str, modules: set[str]) -> None:
         self.name, self.modules = name, modules
         self.paths: dict[Any, Path | None] = {}
 
@@ -191,7 +248,7 @@ class _Cache(caching.NullCache):
         if args not in self.paths:
             modules = {__name__, *self.modules, *_modules(args)}
             code = sources.trace(modules)
-            host = cpu_target.target_context.codegen().magic_tuple(), pickle.HIGHEST_PROTOCOL
+            host = cpu_target.target_context.codegen().magic_tuple()
             build = numba.__file__, numba.__version__, np.__version__, numba.config.BOUNDSCHECK
             key = sources.digest(repr((self.name, args, sorted(code.digests.items()), host, build)))
             folder = Path(numba.config.CACHE_DIR or user_cache_dir("tdlab"))
@@ -219,11 +276,10 @@ class _Cache(caching.NullCache):
             path.with_suffix(".tmp").replace(path)
 
 
-class _Kernel(CPUDispatcher):
-    def __init__(self, function: Callable[..., Any], modules: list[str], **options: Any) -> None:
-        checked = None if sources.is_ours(function.__module__) else True
-        super().__init__(function, {}, {"nopython": True, "boundscheck": checked, **_OPTIONS, **options})
-        self._cache = _Cache(f"{function.__module__}.{function.__qualname__}", modules)
+class _Entry(CPUDispatcher):
+    def __init__(self, function: Callable[..., Any], modules: set[str]) -> None:
+        super().__init__(function, {}, {"nopython": True, "no_cfunc_wrapper": True})
+        self._cache = _Cache(function.__qualname__, modules)
 
     def compile(self, sig: Any) -> Any:
         """Under a lock, so that one worker compiles and the others load its work."""
@@ -237,5 +293,5 @@ class _Kernel(CPUDispatcher):
 
 
 @kernel
-def _pin(parts: Any, address: int) -> None:
-    _store(parts, address)
+def _pin(leaf: Any, address: int) -> None:
+    _store(leaf, address)

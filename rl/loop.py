@@ -76,6 +76,14 @@ def _hold(row: Array, obs: Observation) -> None:
 
 
 @kernel
+def highest(values: Array) -> float:
+    top = values[0]
+    for action in range(1, len(values)):
+        top = values[action] if values[action] > top else top
+    return top
+
+
+@kernel
 def best(values: Array) -> tuple[int, int]:
     """The first action of highest value, and how many share that value."""
     first, ties, top = 0, 0, -np.inf

@@ -82,7 +82,6 @@ def dqn(
     net: Any
     if backend == "fused" or (backend == "auto" and can_fuse and not image):
         net = make_mlp(sizes, weights_rng, init_std, max_norm)
-        target = net._replace(weights=net.weights.copy()) if target_net else net
     else:
         from rl.agents import conv, torch_q
 
@@ -94,12 +93,11 @@ def dqn(
             shape = (features.width,)
             module = torch_q.as_module(make_mlp(sizes, weights_rng, init_std, max_norm))
         net = torch_q.TorchQ(module, shape, optimizer, max_norm, device)
-        target = net.clone() if target_net else net
 
     n = spec.n_actions
     return Dqn(
         net=net,
-        target=target,
+        target=net.clone() if target_net else net,
         features=features,
         replay=memory,
         chooser=Chooser(rng),

@@ -7,6 +7,7 @@ import numpy as np
 from rl.agents.q_learning import QLearning
 from rl.agents.table import STEP_SECONDS, Table, tabular
 from rl.core import Array, Clock, Natural, Observation, Transition
+from rl.loop import highest
 
 UNSEEN, END = -2, -1
 
@@ -48,7 +49,7 @@ class DynaQ(NamedTuple):
             i = int(table.chooser.rng.random() * self.n_seen[0])
             state, action = self.seen[i, 0], self.seen[i, 1]
             to = self.next_state[state, action]
-            next_value = 0.0 if to == END else table.q[to].max()
+            next_value = 0.0 if to == END else highest(table.q[to])
             target = self.reward[state, action] + table.gamma * next_value
             table.move(table.q, state, action, target, clock)
 

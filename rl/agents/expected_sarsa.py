@@ -6,6 +6,7 @@ import numpy as np
 
 from rl.agents.table import Table, tabular
 from rl.core import Clock, Observation, Transition
+from rl.loop import highest
 
 
 @tabular
@@ -27,4 +28,4 @@ class ExpectedSarsa(NamedTuple):
             if value > -np.inf:
                 total, legal = total + value, legal + 1
         epsilon = self.table.epsilon.at(clock)
-        return (1 - epsilon) * self.table.highest(obs) + epsilon * total / legal
+        return (1 - epsilon) * highest(self.table.values(obs)) + epsilon * total / legal

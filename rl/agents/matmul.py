@@ -20,6 +20,12 @@ ROWS, LANES = 4, 16
 TILED = not numba.config.DISABLE_JIT
 
 
+def aligned(n: int) -> Array:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    padded = np.zeros(n + LANES, np.float32)
+    return padded[-padded.ctypes.data % 64 // 4 :][:n]
+
+
 @intrinsic
 def _tile(_: Any, a: Any, b: Any, out: Any, i: Any, j: Any) -> Any:
     """out[i : i + ROWS, j : j + LANES] = a[i : i + ROWS] @ b[:, j : j + LANES]"""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rl.agents.matmul import matmul
+from rl.agents.matmul import aligned, matmul
 from rl.core import Array
 from rl.jit import kernel, part
 
@@ -108,6 +108,12 @@ class Mlp(NamedTuple):
     def follow(self, source: "Mlp", tau: float) -> None:
         _blend(self.weights, source.weights, tau)
 
+    def clone(self) -> "Mlp":
+        """For a target network, which shares all but the weights and is never trained."""
+        weights = aligned(len(self.weights))
+        weights[:] = self.weights
+        return self._replace(weights=weights)
+
     def layers(self) -> list[tuple[Array, Array]]:
         """Views of each layer's weight and bias, shaped as torch shapes them."""
         layers, rest = [], self.weights
@@ -122,7 +128,7 @@ def make_mlp(
 ) -> Mlp:
     """Weights start as torch's do, or from N(0, init_std)."""
     n = sum((inputs + 1) * outputs for inputs, outputs in pairwise(sizes))
-    arrays = np.zeros(n, f32), np.array(sizes), np.zeros(n, f32), np.zeros((2, n), f32)
+    arrays = aligned(n), np.array(sizes), aligned(n), aligned(2 * n).reshape(2, n)
     mlp = Mlp(*arrays, np.zeros(1, np.int64), max_norm)
     for weight, bias in mlp.layers():
         bound = 1 / math.sqrt(weight.shape[1])

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from rl.agents.table import Table, tabular
 from rl.core import Clock, Observation, Transition
+from rl.loop import highest
 
 
 @tabular
@@ -16,5 +17,5 @@ class QLearning(NamedTuple):
         return self.table.explore(self.table.values(obs), clock)
 
     def learn(self, t: Transition, clock: Clock) -> None:
-        next_value = 0.0 if t.terminated else self.table.highest(t.next_obs)
+        next_value = 0.0 if t.terminated else highest(self.table.values(t.next_obs))
         self.table.update(self.table.q, t, next_value, clock)

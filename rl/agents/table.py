@@ -34,13 +34,6 @@ class Table(NamedTuple):
     def values(self, obs: Observation) -> Array:
         return self.q[self.rows.row(obs)]
 
-    def highest(self, obs: Observation) -> float:
-        values = self.values(obs)
-        top = values[0]
-        for action in range(1, len(values)):
-            top = max(top, values[action])
-        return top
-
     def explore(self, values: Array, clock: Clock) -> int:
         """ε-greedy: ε is the chance of a uniformly random action."""
         if self.chooser.rng.random() < self.epsilon.at(clock):

@@ -11,7 +11,7 @@ from rl.core import Agent, Array
 from rl.envs.finite import Mdp, Tables
 from rl.exact.solver import backup, optimize
 from rl.jit import bind, kernel, part
-from rl.loop import best
+from rl.loop import best, highest
 
 NEGLIGIBLE = 1e-16
 CHEAP = 2_000_000  # table entries that one measurement may visit
@@ -86,7 +86,7 @@ def _gaps(s: Scorer) -> tuple[float, float]:
                 squares += (s.q[state, action] - s.q_star[state, action]) ** 2
                 count += 1
     for i, state in enumerate(t.starts):
-        bias += t.start_probs[i] * (s.q[state].max() - s.q_star[state].max())
+        bias += t.start_probs[i] * (highest(s.q[state]) - highest(s.q_star[state]))
     return math.sqrt(squares / max(count, 1)), bias
 
 
@@ -98,7 +98,7 @@ def _return(s: Scorer) -> float:
     """
     t, total, size = s.tables, 0.0, len(s.tables.starts)
     mass, next_mass, here, there = s.mass[0], s.mass[1], s.frontier[0], s.frontier[1]
-    s.mass[:] = 0
+    s.mass.fill(0)
     for i, state in enumerate(t.starts):
         here[i], mass[state] = state, t.start_probs[i]
     for _ in range(s.horizon):
