@@ -26,7 +26,8 @@ def _version(module: str) -> str:
 
 def git_state(paths: Iterable[Path]) -> tuple[dict[str, str], str]:
     """The commit of each repository that holds these files, and their uncommitted diff alone."""
-    by_folder, by_root = defaultdict(list), defaultdict(list)
+    by_folder: dict[Path, list[str]] = defaultdict(list)
+    by_root: dict[Path, list[str]] = defaultdict(list)
     for path in sorted(path.resolve() for path in paths if not sources.is_installed(path)):
         ours = path.is_relative_to(sources.PACKAGE.resolve())
         by_folder[sources.PACKAGE if ours else path.parent].append(str(path))

@@ -99,7 +99,7 @@ def _read(source: bytes, package: str, ours: bool) -> tuple[str, list[str]]:
     for node in (tree, *statements):
         documented = isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef)
         if documented and ast.get_docstring(node, clean=False) is not None:  # type: ignore[arg-type]
-            del node.body[0]  # type: ignore[union-attr]
+            del node.body[0]  # type: ignore[attr-defined]
     return digest(ast.dump(tree)), imports
 
 

@@ -5,4 +5,4 @@ threshold: -100
 budget: {steps: 100000}
 tuned:
   tabular: {bins: 2, lr: 0.1, lr_scale: {end: 0.05}}
-  dqn: {train_every: 2, batch_size: 64}
+  dqn: {lr: 0.002, train_every: 2, batch_size: 64}

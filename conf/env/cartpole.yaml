@@ -5,4 +5,4 @@ threshold: 475
 budget: {steps: 50000}
 tuned:
   tabular: {bins: 6, lr_scale: {end: 0.05}}
-  dqn: {lr: 0.002, batch_size: 64, target_every: 128, epsilon: {fraction: 0.1}}
+  dqn: {lr: 0.002, batch_size: 64, target_every: 128, epsilon: {fraction: 0.1}, normalize: true}

@@ -15,7 +15,9 @@ class DoubleQ(NamedTuple):
     table: Table
     second: Array
 
-    keep = ("table.q", "second")  # type: ignore[misc]
+    @property
+    def keep(self) -> tuple[str, ...]:
+        return ("table.q", "second")
 
     def q_values(self, obs: Observation) -> Array:
         row = self.table.rows.row(obs)

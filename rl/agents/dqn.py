@@ -81,7 +81,9 @@ class Dqn(NamedTuple):
     lagged: Array  # the last update's mean error d′, and sums of 1, d, d′, d², d′² and d d′
     step_seconds: float
 
-    keep = ("net.weights",)  # type: ignore[misc]
+    @property
+    def keep(self) -> tuple[str, ...]:
+        return ("net.weights",)
 
     def q_values(self, obs: Observation) -> Array:
         return self.values(self.net, np.asarray(obs).reshape(1, -1))[0]

@@ -94,7 +94,8 @@ def dqn(
             module = torch_q.as_module(make_mlp(sizes, weights_rng, init_std, max_norm))
         net = torch_q.TorchQ(module, shape, optimizer, max_norm, device)
 
-    n = spec.n_actions
+    n = spec.n_actions if dueling else 0
+    head = np.vstack([np.eye(n) - 1 / spec.n_actions, np.ones(n)])
     return Dqn(
         net=net,
         target=net.clone() if target_net else net,
@@ -111,7 +112,7 @@ def dqn(
         huber=loss == "huber",
         double=double,
         dueling=dueling,
-        head=np.vstack([np.eye(n) - 1 / n, np.ones(n)] if dueling else [[]]).astype(np.float32),
+        head=head.astype(np.float32),
         tally=tally(),
         lagged=np.zeros(7),
         step_seconds=2e-6 + 1.5e-10 * n_weights * (2 + batch_size / train_every),

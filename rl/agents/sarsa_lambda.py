@@ -24,7 +24,9 @@ class SarsaLambda(NamedTuple):
     traced: Array  # the pairs whose trace is not zero
     n_traced: Array
 
-    step_seconds = 1e-6  # type: ignore[misc]
+    @property
+    def step_seconds(self) -> float:
+        return 1e-6
 
     def act(self, obs: Observation, clock: Clock) -> int:
         return self.sarsa.act(obs, clock)

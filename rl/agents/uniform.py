@@ -19,9 +19,13 @@ class Uniform(NamedTuple):
     rows: States | Bins
     chooser: Chooser
 
-    estimates_values = False  # type: ignore[misc]
-    keep = ("ties",)  # type: ignore[misc]
-    step_seconds = STEP_SECONDS  # type: ignore[misc]
+    @property
+    def estimates_values(self) -> bool:
+        return False
+
+    @property
+    def step_seconds(self) -> float:
+        return STEP_SECONDS
 
     def q_values(self, obs: Observation) -> Array:
         return self.ties[self.rows.row(obs)]

@@ -46,7 +46,8 @@ def stratified(statistic: Callable[..., Array], tasks: list[Array]) -> tuple[flo
     if min(map(len, tasks)) < 2:
         return value, np.nan, np.nan
     options = {"n_resamples": RESAMPLES, "batch": 200, "method": "percentile", "rng": 0}
-    return value, *bootstrap(tasks, statistic, vectorized=True, **options).confidence_interval
+    low, high = bootstrap(tasks, statistic, vectorized=True, **options).confidence_interval
+    return value, low, high
 
 
 def pooled_iqm(*tasks: Array, axis: int) -> Array:

@@ -108,7 +108,7 @@ def effects(
     A main effect is a key's higher value less its lower, averaged over the other key.
     """
     runs, rows = load_runs(runs), []
-    contrasts = {
+    contrasts: dict[str, list[float]] = {
         keys[0]: [-0.5, -0.5, 0.5, 0.5],
         keys[1]: [-0.5, 0.5, -0.5, 0.5],
         "interaction": [1, -1, -1, 1],
@@ -123,7 +123,9 @@ def effects(
                 for name, weights in contrasts.items():
                     estimate = stats.contrast(stats.at_worst(groups), weights)
                     rows.append((study, task, metric, name.removeprefix("agent."), *estimate))
-    return pd.DataFrame(rows, columns=["study", "env", "metric", "effect", "estimate", "ci_low", "ci_high"])
+    return pd.DataFrame(
+        rows, columns=["study", "env", "metric", "effect", "estimate", "ci_low", "ci_high"]
+    )
 
 
 def cells(runs: pd.DataFrame, keys: tuple[str, str]) -> dict[tuple[str, str], str]:

@@ -179,7 +179,7 @@ def plot_sensitivity(
         others = [k for k in differing(rows_of(of_agent[config_keys(runs)])) if k != key]
         for row in rows_of(of_agent):
             lines.setdefault(describe(str(agent), row, others), []).append(row)
-    entries = []
+    entries: list[tuple[Any, str]] = []
     for name, rows in lines.items():
         points = pd.DataFrame(rows).sort_values(key)
         x, mean, low, high = points[[key, "mean", "ci_low", "ci_high"]].to_numpy(float).T

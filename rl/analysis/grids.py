@@ -23,7 +23,7 @@ def draw_grid(ax: Axes, mdp: Mdp, values: Array, chosen: Array, label: str) -> N
     cells = mdp.cells
     assert cells is not None
     height, width = cells.shape
-    free = mdp.legal.any(axis=1)
+    free = mdp.acting
     shown = np.where(free & np.isfinite(values), values, np.nan).reshape(cells.shape)
     kinds = np.select([cells == "#", cells == "X", cells == "G"], [1, 2, 3])
     ax.imshow(kinds, cmap=ListedColormap(["white", "0.25", "#F4C7A1", "#F0E442"]), vmin=0, vmax=3)
@@ -37,7 +37,7 @@ def draw_grid(ax: Axes, mdp: Mdp, values: Array, chosen: Array, label: str) -> N
         if cells[row, column] in "SGX":
             at = (column, row) if not free[state] else (column - 0.33, row - 0.3)
             ax.text(*at, cells[row, column], ha="center", va="center", weight="bold")
-        for action in np.flatnonzero(chosen[state] & free[state]):
+        for action in np.flatnonzero(chosen[state] & free[state]).tolist():
             down, right = MOVES[mdp.actions[action]]
             ax.arrow(
                 column,

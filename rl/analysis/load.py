@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import pandas as pd
 from rl.core import Array
 from rl.store import catalog, files
 
-Runs = pd.DataFrame | str | Path
+Runs: TypeAlias = pd.DataFrame | str | Path
 COLUMNS = ["run", "study", "env", "task", "agent", "arm", "seed", "status", "path"]
 
 
@@ -39,7 +40,7 @@ def load_scalars(runs: Runs = "runs", *filters: str) -> pd.DataFrame:
             logged = ~np.isnan(log[tag])
             names.append(run)
             tags.append(tag)
-            blocks.append([log[key][logged] for key in ("step", "episode", tag)])
+            blocks.append(np.array([log[key][logged] for key in ("step", "episode", tag)]))
     sizes = [len(block[0]) for block in blocks]
     step, episode, value = np.concatenate(blocks or [np.zeros((3, 0))], axis=1)
     counts = {"step": step.astype(int), "episode": episode.astype(int)}

@@ -15,7 +15,20 @@ from rl.analysis.load import load_runs
 from rl.errors import InputError, unknown
 
 # Okabe and Ito's colours, then Tol's; the dashes keep neighbours apart in any light.
-COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#882255", "#999933", "#332288", "#888888", "#44AA99"]
+COLOURS = [
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#CC79A7",
+    "#E69F00",
+    "#56B4E9",
+    "#000000",
+    "#882255",
+    "#999933",
+    "#332288",
+    "#888888",
+    "#44AA99",
+]
 DASHES = ["-", "--", ":", "-."]
 
 

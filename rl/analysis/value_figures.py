@@ -40,7 +40,7 @@ def plot_values(runs: pd.DataFrame, *, ax: Axes, style: Style) -> None:
         task = _load(of_arm.path.iloc[0]).task
         if task.mdp is None or task.spec.n_states > MAX_STATES:
             raise NothingToDraw("the task has too many states to show")
-        states = (task.mdp.distance >= 0) & task.mdp.legal.any(axis=1)
+        states = (task.mdp.distance >= 0) & task.mdp.acting
         true = optimize(task.mdp, task.spec.gamma).v[states]
         tables = [_load(path).q_table() for path in of_arm.path[:MAX_SEEDS]]
         estimated = np.mean([q.max(axis=1)[states] for q in tables], axis=0)

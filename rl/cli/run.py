@@ -5,6 +5,7 @@ import statistics
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 
 import yaml
 
@@ -37,7 +38,7 @@ def main(argv: list[str]) -> int:
     parser.add_argument("-c", "--cfg", choices=["job"], help="print the resolved config and stop")
     parser.add_argument("--resolve", action="store_true", help="as in Hydra; --cfg always does")
     if {"-h", "--help"} & set(argv):
-        own = [after for before, after in zip(argv, argv[1:]) if before in ("-cd", "--config-dir")]
+        own = [after for before, after in pairwise(argv) if before in ("-cd", "--config-dir")]
         parser.epilog = _catalogue(Composer(own))
     args = parser.parse_intermixed_args(argv)
     for word in [] if args.multirun else args.overrides:
@@ -56,10 +57,8 @@ def main(argv: list[str]) -> int:
         return 0
     failed = _show_results(outcome.plan)
     total = sum(len(entry.seeds) for entry in outcome.plan)
-    seconds = time.monotonic() - started
-    print(
-        f"Runs: {total:,} ({outcome.made:,} trained now, {total - outcome.made:,} already done) in {seconds:.1f} s"
-    )
+    counts = f"{outcome.made:,} trained now, {total - outcome.made:,} already done"
+    print(f"Runs: {total:,} ({counts}) in {time.monotonic() - started:.1f} s")
     if outcome.trials:
         print(f"Tuning runs trained now: {outcome.trials:,}")
     out = shlex.quote(request.settings.out)

@@ -29,8 +29,12 @@ def label(arms: Sequence[Described]) -> list[tuple[str, str]]:
 
 
 def differing(configs: Sequence[Config]) -> list[str]:
-    keys = dict.fromkeys(key for config in configs for key in config)
+    keys = sorted({key for config in configs for key in config}, key=_place)
     return [key for key in keys if len({spell(config.get(key)) for config in configs}) > 1]
+
+
+def _place(key: str) -> tuple[bool, str]:
+    return not key.startswith("agent."), key
 
 
 def describe(base: str, config: Config, keys: Sequence[str], prefix: str = "agent.") -> str:

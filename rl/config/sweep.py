@@ -73,7 +73,7 @@ def expand(texts: Sequence[str], composer: Composer) -> Request:
         [w for w in words if w.text not in hydra and w.key != "sweep"] for words in (shared, typed)
     )
     expansion = _Expansion(composer)
-    for arm, entry in (sweep.arms or {None: ""}).items():
+    for arm, entry in (sweep.arms or {"": ""}).items():
         entry = ArmEntry(entry) if isinstance(entry, str) else entry
         own, grid = _words(entry.overrides), _words(f"{sweep.tune.grid} {entry.tune}")
         expansion.add(arm, shared, own, grid, typed)
@@ -128,7 +128,7 @@ class _Expansion:
 
     def add(
         self,
-        name: str | None,
+        name: str,
         shared: list[Word],
         own: list[Word],
         grid: list[Word],

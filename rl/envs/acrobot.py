@@ -35,7 +35,9 @@ class Acrobot(NamedTuple):
     state: Array  # the angles of shoulder and elbow, then their velocities
     rng: np.random.Generator
 
-    twin = "Acrobot-v1"  # type: ignore[misc]
+    @property
+    def twin(self) -> str:
+        return "Acrobot-v1"
 
     @property
     def spec(self) -> Spec:

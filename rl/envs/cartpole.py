@@ -22,7 +22,9 @@ class CartPole(NamedTuple):
     state: Array  # position, velocity, angle, angular velocity
     rng: np.random.Generator
 
-    twin = "CartPole-v1"  # type: ignore[misc]
+    @property
+    def twin(self) -> str:
+        return "CartPole-v1"
 
     @property
     def spec(self) -> Spec:

@@ -48,13 +48,18 @@ class Mdp:
         return (np.diff(self.tables.first) > 0).reshape(len(self.states), len(self.actions))
 
     @cached_property
+    def acting(self) -> Array:
+        """Marks the states that are not terminal."""
+        return np.asarray(self.legal.any(axis=1))
+
+    @cached_property
     def distance(self) -> Array:
         """The fewest steps from a start to each state in which the agent acts, or else -1."""
         return _distances(self.tables, len(self.states))
 
     @cached_property
     def spec(self) -> Spec:
-        legal = self.legal | ~self.legal.any(axis=1, keepdims=True)
+        legal = self.legal | ~self.acting[:, None]
         return Spec(
             len(self.actions),
             sizes=self.sizes or (len(self.states),),

@@ -20,7 +20,9 @@ class MountainCar(NamedTuple):
     state: Array  # position, velocity
     rng: np.random.Generator
 
-    twin = "MountainCar-v0"  # type: ignore[misc]
+    @property
+    def twin(self) -> str:
+        return "MountainCar-v0"
 
     @property
     def spec(self) -> Spec:

@@ -33,7 +33,7 @@ class Truth:
     def __init__(self, mdp: Mdp, gamma: float, horizon: int) -> None:
         t, n = mdp.tables, len(mdp.states)
         solution = optimize(mdp, gamma)
-        states = np.flatnonzero((mdp.distance >= 0) & mdp.legal.any(axis=1))
+        states = np.flatnonzero((mdp.distance >= 0) & mdp.acting)
         self.finite = bool(np.isfinite(solution.q[states][mdp.legal[states]]).all())
         q_star = np.where(mdp.legal, solution.q, -np.inf)
         scratch = np.where(mdp.legal, solution.policy, -np.inf), np.zeros((2, n))

@@ -48,7 +48,7 @@ def optimize(mdp: Mdp, gamma: float) -> Solution:
             best = np.where(candidates, q, -np.inf).max(axis=1, keepdims=True)
             slack = TOLERANCE * np.where(candidates, size, 0).max(axis=1, keepdims=True)
             candidates &= q >= best - slack
-        worse = mdp.legal.any(axis=1) & ~candidates[np.arange(states), choice]
+        worse = mdp.acting & ~candidates[np.arange(states), choice]
         if not worse.any():
             return _solution(mdp, policy, terms)
         choice[worse] = candidates[worse].argmax(axis=1)
@@ -97,7 +97,10 @@ def _terms(
     mix = _mix(policy)
     chain = _Chain(mix @ successors, (mix @ ends > 0) | ~policy.any(axis=1) | (gamma < 1))
     gain, value, size = chain.solve(mix @ rewards)
-    terms = [(gain, 0.0, abs(gain)), (value, rewards, size)]
+    terms: list[tuple[Array, Array | float, Array]] = [
+        (gain, 0.0, abs(gain)),
+        (value, rewards, size),
+    ]
     if gamma == 1:
         _, later, size = chain.solve(-value, size)
         terms.append((later, 0.0, size))

@@ -51,7 +51,7 @@ def _probabilities(mdp: Mdp, policy: Any) -> Array:
         table = table[:, None] == np.arange(len(mdp.actions))
     if table.shape != mdp.legal.shape:
         raise InputError(f"a policy has the shape {mdp.legal.shape}, or an action for each state")
-    acting = mdp.legal.any(axis=1)
+    acting = mdp.acting
     table = table.astype(float) * mdp.legal
     wrong = acting & ~((abs(table.sum(axis=1) - 1) < 1e-6) & (table >= 0).all(axis=1))
     if wrong.any():

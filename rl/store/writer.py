@@ -38,6 +38,7 @@ class RunWriter:
     def resume(self) -> Any:
         """The last checkpoint's state, or None. Drops whatever was logged after it."""
         checkpoint = self.run / files.CHECKPOINT
+        sizes: dict[str, int]
         sizes, state = pickle.loads(checkpoint.read_bytes()) if checkpoint.exists() else ({}, None)
         for path in self.run.iterdir():
             if path.name in sizes:

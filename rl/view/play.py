@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from rich.live import Live
 
@@ -69,7 +70,8 @@ def window(agent: Trained, fps: float) -> Iterator[See]:
 def gif(agent: Trained, fps: float, path: Path) -> Iterator[See]:
     from rl.view.frames import painter
 
-    paint, frames = painter(agent.env, agent.task.mdp), []
+    paint = painter(agent.env, agent.task.mdp)
+    frames: list[Any] = []
 
     def see(obs: Observation, length: int, earned: float) -> None:
         if len(frames) == MAX_FRAMES:

@@ -40,7 +40,7 @@ def grid(mdp: Mdp, q: Array | None = None, state: int | None = None) -> Text:
         arrows = np.array([ARROWS[action] for action in mdp.actions])
         known = np.nan_to_num(q, nan=-np.inf)
         chosen = np.where((known == known[:, :1]).all(axis=1), "·", arrows[known.argmax(axis=1)])
-        cells = np.where(mdp.legal.any(axis=1), chosen, cells)
+        cells = np.where(mdp.acting, chosen, cells)
     if state is not None:
         cells[state] = "@"
     top, left = (max(0, x - VIEW // 2) for x in divmod(state or 0, mdp.cells.shape[1]))
@@ -62,7 +62,7 @@ def state_name(mdp: Mdp | None, state: int) -> str:
 
 def q_table(mdp: Mdp | None, q: Array, limit: int, **columns: Array) -> Table:
     """A row for each state in which the agent acts, up to a limit. Illegal actions are blank."""
-    acting = mdp.legal.any(axis=1) if mdp else np.ones(len(q), bool)
+    acting = mdp.acting if mdp else np.ones(len(q), bool)
     states = np.flatnonzero(acting | np.any([x != 0 for x in columns.values()], axis=0))
     legal = mdp.legal if mdp else q > -np.inf
     rows = [

@@ -1,0 +1,96 @@
+import json
+import shlex
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import rl
+from rl import api
+from rl.config.inputs import read_inputs
+from rl.runner import job
+from rl.training.run import Training
+
+ROOT = Path(__file__).parent.parent
+CUSTOM, EXAMPLES = ROOT / "tests/custom", ROOT / "examples"
+TABULAR = ["q_learning", "sarsa", "expected_sarsa", "double_q", "sarsa_lambda", "dyna_q"]
+TDLAB = [sys.executable, "-c", "from rl.cli import main; main()"]
+
+
+def run(words, config_dir=CUSTOM):
+    return rl.run(*shlex.split(words), config_dir=config_dir)
+
+
+def choices(words):
+    return api.request_from(shlex.split(words), [CUSTOM, EXAMPLES]).choices
+
+
+def start(words, seed=0):
+    """A run in memory, not yet trained."""
+    config = choices(words)[0].config
+    return Training(config, read_inputs(config, [ROOT / "conf", CUSTOM]), seed)
+
+
+def finish(training):
+    training.points = []
+    while not training.done:
+        if point := training.advance(lambda: None):
+            training.points.append(point)
+        training.take_episodes()
+    return training
+
+
+def train(words, seed=0):
+    return finish(start(f"eval.every=1e9 {words}", seed))
+
+
+def tdlab(words, status=0, **options):
+    done = subprocess.run(TDLAB + shlex.split(words), capture_output=True, text=True, **options)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def launch(words, **options):
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    return subprocess.Popen(TDLAB + shlex.split(words), **quiet, **options)
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+
+
+def results(out):
+    """Every byte that must not depend on how the runs came about."""
+    found = {}
+    for record in Path(out).rglob("run.json"):
+        folder = record.parent
+        data = [(folder / name).read_bytes() for name in ("scalars.jsonl", "episodes.bin")]
+        data += [path.read_bytes() for path in folder.glob("agent.npz")]
+        found[folder.parts[-2:]] = json.loads(record.read_text())["status"], data
+    assert found
+    return found
+
+
+def stamps(out="runs"):
+    return {path: path.stat().st_mtime_ns for path in Path(out).rglob("run.json")}
+
+
+def stop_after(words, n_polls, monkeypatch):
+    """Run in this process, and stop as Ctrl-C would after so many polls."""
+    polls = iter(range(10**9))
+
+    def poll(control):
+        if next(polls) == n_polls:
+            control.stop = True
+            raise job.Stopped
+
+    with monkeypatch.context() as patch:
+        patch.setattr(job.Control, "poll", poll)
+        try:
+            run(words)
+        except KeyboardInterrupt:
+            return
+    raise AssertionError("the run ended first")
