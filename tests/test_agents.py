@@ -247,6 +247,7 @@ def test_illegal_actions_stay_out_of_acting_and_targets(agent):
 
 def test_compiled_and_interpreted_tabular_runs_are_identical(monkeypatch):
     words = f"run -m env=frozen_lake agent={','.join(TABULAR)} agent.n_step=1,2 steps=2000"
+    words += " eval.every=1000 workers=1"
     tdlab(f"{words} out=compiled")
     monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
     tdlab(f"{words} out=plain")

@@ -82,10 +82,13 @@ def test_kills_at_random_moments_change_nothing():
 
 
 @pytest.mark.parametrize("seeds", ["0", "0,1"])
-def test_ctrl_c_leaves_resumable_runs_and_no_worker(seeds):
+def test_ctrl_c_leaves_resumable_runs_and_no_worker(seeds, request):
     sweep = launch(
-        f"run -m env=cliff agent=sarsa steps=1e11 seed={seeds} workers=2", start_new_session=True
+        f"run -m env=cliff agent=sarsa steps=1e9 seed={seeds} workers=2",
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # `&` ignores it
     )
+    request.addfinalizer(sweep.kill)
     wait_for(lambda: len(stamps()) == len(seeds.split(",")))
     assert set(rl.load_runs().status) == {"running"}
     os.killpg(sweep.pid, signal.SIGINT)

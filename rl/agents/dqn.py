@@ -135,5 +135,6 @@ class Dqn(NamedTuple):
 @kernel
 def _correlate(lagged: Array, now: float) -> None:
     last, lagged[0] = lagged[0], now
-    for i, term in enumerate((1.0, now, last, now * now, last * last, now * last)):
-        lagged[i + 1] += term
+    if not math.isnan(last):
+        for i, term in enumerate((1.0, now, last, now * now, last * last, now * last)):
+            lagged[i + 1] += term

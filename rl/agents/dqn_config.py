@@ -114,6 +114,6 @@ def dqn(
         dueling=dueling,
         head=head.astype(np.float32),
         tally=tally(),
-        lagged=np.zeros(7),
+        lagged=np.r_[np.nan, np.zeros(6)],
         step_seconds=2e-6 + 1.5e-10 * n_weights * (2 + batch_size / train_every),
     )

@@ -10,6 +10,7 @@ import yaml
 from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.core.utils import JobRuntime, setup_globals
@@ -70,7 +71,7 @@ class Composer:
         search = create_config_search_path(str(self.dirs[0]))
         for folder in self.dirs[1:]:
             self._check(folder)
-            search.append("user", f"file://{folder}")
+            search.prepend("user", f"file://{folder}", SearchPathQuery(provider="schema"))
         self.loader = ConfigLoaderImpl(search)
         self._composed: dict[tuple[str, ...], Config] = {}
         # The user's modules live beside their configs, or where the command is typed.

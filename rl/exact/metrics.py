@@ -38,8 +38,11 @@ class Truth:
         q_star = np.where(mdp.legal, solution.q, -np.inf)
         scratch = np.where(mdp.legal, solution.policy, -np.inf), np.zeros((2, n))
         self.scorer = Scorer(t, gamma, horizon, states, q_star, *scratch, np.zeros((2, n), int))
-        self.best = _best_return(t, n, gamma, horizon)
-        self.facts = {"best_return": self.best, "regret_floor": self._regret(_return(self.scorer))}
+        self.best = float(_best_return(t, n, gamma, horizon))
+        self.facts = {
+            "best_return": self.best,
+            "regret_floor": self._regret(float(_return(self.scorer))),
+        }
         if self.finite:
             self.facts["start_value"] = float(solution.v[t.starts] @ t.start_probs)
         steps = horizon if gamma == 1 else min(horizon, math.ceil(37 / (1 - gamma)))
@@ -50,7 +53,7 @@ class Truth:
         compares = self.finite and getattr(agent, "estimates_values", True)
 
         def measure() -> dict[str, float]:
-            earned, error, bias = score()
+            earned, error, bias = map(float, score())
             gaps = {"exact/q_error": error, "exact/q_bias": bias} if compares else {}
             return {"exact/regret": self._regret(earned), **gaps}
 

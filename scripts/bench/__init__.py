@@ -1,0 +1,1 @@
+"""The benchmark. docs/benchmark.md gives the method."""

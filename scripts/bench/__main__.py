@@ -1,0 +1,184 @@
+"""Prints a Markdown table of tdlab beside its peers: `python -m scripts.bench [SECTION...]`."""
+
+import contextlib
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from scripts.bench.measure import Cost, best, command, peer, per_step, python
+
+TABULAR = ["sarsa", "expected_sarsa", "double_q", "sarsa_lambda", "dyna_q", "random"]
+EVERY_STEP = "agent.learning_starts=0 agent.train_every=1 agent.target_every=128"
+SMALL = f"{EVERY_STEP} agent.batch_size=32"
+# The peers do not evaluate. Where evaluation would be a large share, ours does so only at the ends.
+UNEVALUATED = "eval.every=1e9 eval.episodes=1"
+CLIFF = "run -m env=cliff agent=q_learning,sarsa episodes=500"
+
+
+class Row(NamedTuple):
+    work: str
+    ours: Cost
+    peer: str = ""
+    theirs: Cost | None = None
+    goal: float | None = None
+
+
+def dqn() -> Iterator[Row]:
+    sb3, work = peer("sb3_dqn CartPole-v1 64 32 4000 1", repeats=2), "DQN step, CartPole, 64×64"
+    ours = per_step(f"env=cartpole {SMALL}", 400_000)
+    yield Row(work, ours, "Stable-Baselines3", sb3, 55)
+    for buffer, goal in (50_000, 5), (1000, None):  # rejax is slowed by a large buffer
+        rejax = min(peer(f"rejax_dqn {buffer} {seeds} {20_000 // seeds}") for seeds in (1, 8))
+        yield Row(work, ours, f"rejax, buffer of {buffer:,}", rejax, goal)
+    call = f"rl.run(*'env=cartpole {SMALL} out=api'.split(), "
+    whole = python(f"{call}'steps=400000')", f"{call}'steps=1')")
+    yield Row(
+        f"{work}, `rl.run`",
+        whole._replace(seconds=whole.seconds / 400_000),
+        "Stable-Baselines3",
+        sb3,
+    )
+    gym = per_step(f"env=gym env.id=CartPole-v1 {SMALL} {UNEVALUATED}", 60_000)
+    yield Row(f"{work}, Gymnasium's env", gym, "Stable-Baselines3", sb3, 20)
+    torch = per_step(
+        f"env=gym env.id=CartPole-v1 {SMALL} {UNEVALUATED} agent.backend=torch", 10_000
+    )
+    yield Row(f"{work}, Gymnasium's env, torch", torch, "Stable-Baselines3", sb3, 2.5)
+    wide = f"env=cartpole {EVERY_STEP} agent.hidden=[256,256] agent.batch_size=64 {UNEVALUATED}"
+    sb3 = peer("sb3_dqn CartPole-v1 256 64 3000 1", repeats=2)
+    yield Row("DQN step, 256×256, batch 64", per_step(wide, 10_000), "Stable-Baselines3", sb3, 4)
+    refined = "agent.double=true agent.dueling=true agent.n_step=3 agent.prioritized=true"
+    yield Row(f"{work}, all four refinements", per_step(f"env=cartpole {SMALL} {refined}", 100_000))
+
+
+def tabular() -> Iterator[Row]:
+    ours = per_step("env=cliff agent=q_learning", 10**8)
+    yield Row(
+        "Q-learning step, cliff", ours, "JAX scan, 1000 seeds", peer("jax_cliff", repeats=2), 2
+    )
+    for agent in TABULAR:
+        yield Row(f"`{agent}` step, cliff", per_step(f"env=cliff agent={agent}", 2 * 10**7))
+    large = f"env=grid env.map={_open_maze(300)} agent=q_learning {UNEVALUATED}"
+    yield Row("Q-learning step, 300×300 maze", per_step(large, 5 * 10**7))
+    gym = per_step(f"env=gym env.id=CliffWalking-v1 agent=q_learning {UNEVALUATED}", 200_000)
+    yield Row("Q-learning step, Gymnasium's cliff", gym)
+    setup = "import gymnasium; env = gymnasium.make('CliffWalking-v1', disable_env_checker=True); env.reset()"
+    bare = python("for _ in range(200_000): env.step(0)", setup).seconds / 200_000
+    yield Row("of which tdlab's share", gym._replace(seconds=gym.seconds - bare))
+
+
+def short() -> Iterator[Row]:
+    words = f"run -m agent=dqn,sarsa seed=0,1,2 steps=10000 {EVERY_STEP}"
+    sb3 = peer("sb3_dqn Maze-v0 64 32 10000 3", whole=True)
+    name, work = "Stable-Baselines3, 3 DQN runs", "`agent=dqn,sarsa seed=0,1,2`, whole process"
+    yield Row(work, best(words), name, sb3, 10)
+    yield Row(
+        "the same on first use, compiling", command(words, NUMBA_CACHE_DIR="empty"), name, sb3, 1
+    )
+    yield Row("start-up: a run of one step", best("run steps=1"))
+    words, name = "env=cliff agent=q_learning seed=0,1,2", "a NumPy loop on Gymnasium"
+    yield Row(
+        "3 cliff seeds, whole process",
+        best(f"run -m {words}"),
+        name,
+        peer("numpy_cliff", whole=True, repeats=3),
+    )
+    call = f"rl.run(*'{words}'.split(), "
+    ours = python(f"{call}'out=second')", f"{call}'out=first')")
+    yield Row("3 cliff seeds, `rl.run`", ours, name, peer("numpy_cliff", repeats=3))
+
+
+def sweeps() -> Iterator[Row]:
+    one, hydra = (peer(f"empty_hydra -m +seed=range({n})", 2, whole=True) for n in (1, 200))
+    scaled = hydra._replace(seconds=one.seconds + (hydra.seconds - one.seconds) * 1999 / 199)
+    name = "stock Hydra, 2000 empty jobs"
+    ours = best(f"{CLIFF} seed=range(1000)", 2)
+    yield Row("2000 cliff runs, two cores", ours, name, scaled, 20)
+    again = best(f"{CLIFF} seed=range(1000)", 2, keep=True)
+    yield Row("the same when all are done", again, "the first time", ours, 2)
+    grid = ",".join(str(n / 200) for n in range(1, 201))
+    ours_grid = best(f"run -m env=cliff agent=q_learning episodes=500 agent.lr={grid}", 2)
+    yield Row("a grid of 200 step sizes", ours_grid, "stock Hydra, 200 empty jobs", hydra, 5)
+    eleven = ours._replace(seconds=11 * ours.seconds)
+    yield Row(
+        "20,000 cliff runs", command(f"{CLIFF} seed=range(10000)", 2), "11 × 2000 runs", eleven, 1
+    )
+
+
+def workers() -> Iterator[Row]:
+    command("run env=cartpole steps=1")
+    one, two = (command(f"run -m env=cartpole seed=range(30) workers={n}", 2) for n in (1, 2))
+    yield Row("30 CartPole seeds, two workers", two, "one worker", one, 1.8)
+
+
+def solver() -> Iterator[Row]:
+    for side in 10, 300:
+        words, name = f"env=grid env.map={_open_maze(side)}", "sparse value iteration"
+        whole = peer(f"scipy_solver {side}", whole=True, repeats=2)
+        yield Row(f"solve {side}×{side}, whole process", best(f"solve {words}"), name, whole)
+        ours = python(f"rl.solve(*'{words}'.split())", "rl.solve('env=maze')")
+        yield Row(
+            f"solve {side}×{side}, `rl.solve`", ours, name, peer(f"scipy_solver {side}", repeats=2)
+        )
+
+
+def analysis() -> Iterator[Row]:
+    command("run -m agent=dqn,sarsa seed=0,1,2")
+    yield Row("report on 6 runs", best("analyze", keep=True, repeats=2))
+    command(f"{CLIFF} seed=range(1000)", 2)
+    table = "rl.load_episodes().merge(rl.load_runs()[['run', 'agent']])"
+    python(f"{table}[['agent', 'episode', 'return']].to_csv('episodes.csv')")
+    seaborn = peer("seaborn_curves episodes.csv")
+    yield Row(
+        "report on 2000 runs",
+        best("analyze", keep=True, repeats=2),
+        "one seaborn `lineplot`",
+        seaborn,
+        1,
+    )
+    reader = peer("tensorboard_reader runs")
+    ours = python("rl.load_scalars()", "rl.load_runs")
+    yield Row(
+        "`rl.load_scalars`, 2000 runs",
+        ours,
+        "TensorBoard's reader",
+        reader._replace(seconds=2000 * reader.seconds),
+    )
+    yield Row("`rl.load_episodes`, 2000 runs", python("rl.load_episodes()", "rl.load_runs"))
+
+
+def _open_maze(side: int) -> str:
+    cells = "S" + "." * (side * side - 2) + "G"
+    Path(f"{side}.txt").write_text(
+        "\n".join(cells[i : i + side] for i in range(0, side * side, side))
+    )
+    return f"{side}.txt"
+
+
+def _cell(cost: Cost) -> str:
+    scale, unit = next(
+        u for u in [(1, "s"), (1e-3, "ms"), (1e-6, "µs"), (0, "ns")] if cost.seconds >= u[0]
+    )
+    return f"{cost.seconds / (scale or 1e-9):.3g} {unit}, {cost.megabytes:.0f} MB"
+
+
+def main() -> None:
+    sections = {f.__name__: f for f in (dqn, tabular, short, sweeps, workers, solver, analysis)}
+    print("| work | tdlab | against | its cost | ratio | goal |\n" + "| --- " * 6 + "|")
+    missed = False
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        for name in sys.argv[1:] or sections:
+            for work, ours, against, theirs, goal in sections[name]():
+                cells = [work, _cell(ours), against, "", "", ""]
+                if theirs:
+                    ratio = theirs.seconds / ours.seconds
+                    verdict = f"{goal}×{' MISSED' * (ratio < goal)}" if goal else ""
+                    cells[3:] = _cell(theirs), f"{ratio:.3g}×", verdict
+                    missed |= "MISSED" in verdict
+                print(f"| {' | '.join(cells)} |", flush=True)
+    sys.exit(missed)
+
+
+main()

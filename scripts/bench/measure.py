@@ -1,0 +1,77 @@
+"""Times child processes on chosen cores, in a scratch folder."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parents[2]
+PEERS = os.environ.get("PEERS_PYTHON", str(ROOT / ".venv-peers/bin/python"))
+CORES = sorted(os.sched_getaffinity(0))
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float  # the peak of the largest process
+
+
+def execute(command: list[str], cores: int = 1, **variables: str) -> tuple[Cost, str]:
+    env = {k: v for k, v in os.environ.items() if not k.startswith("OPENBLAS_")} | variables
+    with Path("output").open("w+") as output, Path("errors").open("w+") as errors:
+        started = time.perf_counter()
+        child = subprocess.Popen(
+            command,
+            stdout=output,
+            stderr=errors,
+            env=env | {"MPLBACKEND": "agg"},
+            preexec_fn=lambda: os.sched_setaffinity(0, CORES[-cores:]),
+        )
+        _, child.returncode, usage = os.wait4(child.pid, 0)
+        cost = Cost(time.perf_counter() - started, usage.ru_maxrss / 1024)
+    if child.returncode:
+        sys.exit(f"{shlex.join(command)} failed:\n{Path('errors').read_text()}")
+    return cost, Path("output").read_text()
+
+
+def command(words: str, cores: int = 1, keep: bool = False, **variables: str) -> Cost:
+    """A whole `tdlab` process, into an empty store unless `keep`."""
+    if not keep:
+        shutil.rmtree("runs", ignore_errors=True)
+        os.sync()
+    tdlab = str(Path(sys.executable).with_name("tdlab"))
+    return execute([tdlab, *shlex.split(words)], cores, **variables)[0]
+
+
+def best(words: str, cores: int = 1, keep: bool = False, repeats: int = 3) -> Cost:
+    """Other work on the machine only ever adds time, and so does a first compilation."""
+    return min(command(words, cores, keep) for _ in range(repeats))
+
+
+def per_step(words: str, steps: int) -> Cost:
+    """Through the command, less the start-up that a run of one step takes."""
+    start_up, whole = (
+        best(f"run {words} steps=1", repeats=2),
+        best(f"run {words} steps={steps}", repeats=2),
+    )
+    return Cost((whole.seconds - start_up.seconds) / steps, whole.megabytes)
+
+
+def python(statement: str, setup: str = "", cores: int = 1) -> Cost:
+    """A statement in a Python session that has already run `setup`."""
+    script = f"import rl, time\n{setup}\nt = time.perf_counter()\n{statement}\nprint(time.perf_counter() - t)"
+    cost, output = execute([sys.executable, "-c", script], cores)
+    return Cost(float(output.split()[-1]), cost.megabytes)
+
+
+def peer(words: str, cores: int = 1, whole: bool = False, repeats: int = 1) -> Cost:
+    """The time that a peer's script prints, or that of its whole process."""
+    name, *arguments = shlex.split(words)
+    script = str(ROOT / f"scripts/bench/peers/{name}.py")
+    tries = [execute([PEERS, script, *arguments], cores) for _ in range(repeats)]
+    return min(
+        cost if whole else Cost(float(text.split()[-1]), cost.megabytes) for cost, text in tries
+    )
