@@ -20,7 +20,6 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
-from filelock import FileLock
 from numba.core import caching, codegen, compiler, serialize, sigutils, types
 from numba.core.registry import CPUDispatcher, cpu_target
 from numba.core.runtime import rtsys
@@ -28,7 +27,7 @@ from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, inf
 from numba.extending import intrinsic, lower_builtin
 from platformdirs import user_cache_dir
 
-from rl import sources
+from rl import locks, sources
 
 F = TypeVar("F", bound=Callable[..., Any])
 C = TypeVar("C", bound=type)
@@ -72,11 +71,13 @@ def bind(function: Callable[..., Any], *parts: Any) -> Callable[..., Any]:
     shape = _walk(parts, leaves)
     memory = np.empty((len(leaves), _SLOT), np.int64)
     address = memory.ctypes.data
-    for i, leaf in enumerate(leaves):
-        _pin(leaf, address + 8 * _SLOT * i)
     if (function, shape) not in _entries:
-        _entries[function, shape] = _entry(function, tuple(map(numba.typeof, parts)))
-    bound: Any = partial(_entries[function, shape], address)
+        pins = [_pinner(numba.typeof(leaf)) for leaf in leaves]
+        _entries[function, shape] = _entry(function, tuple(map(numba.typeof, parts))), pins
+    entry, pins = _entries[function, shape]
+    for i, (pin, leaf) in enumerate(zip(pins, leaves)):
+        pin(0, (leaf, address + 8 * _SLOT * i))
+    bound: Any = partial(entry, address)
     bound.keeps_alive = leaves, memory
     return bound
 
@@ -288,10 +289,16 @@ class _Entry(CPUDispatcher):
             with suppress(OSError):
                 if path and not path.exists():
                     path.parent.mkdir(parents=True, exist_ok=True)
-                    stack.enter_context(FileLock(path.with_suffix(".lock")))
+                    stack.enter_context(
+                        locks.lock(path.with_suffix(".lock"), wait=True) or ExitStack()
+                    )
             return super().compile(sig)
 
 
-@kernel
 def _pin(leaf: Any, address: int) -> None:
     _store(leaf, address)
+
+
+def _pinner(kind: Any) -> Any:
+    """`_pin` for one type, past the dispatcher, which is slow to recognise a generator."""
+    return _entry(_pin, ()).compile((types.int64, types.BaseTuple.from_types([kind, types.int64])))

@@ -75,7 +75,7 @@ class Arm:
             if files.read_record(run).get("status") not in files.DONE:
                 outcome = {"status": "failed", "time": time.time(), "error": cause}
                 files.write_json(run / files.RECORD, self.record(seed) | outcome)
-            lock.release()
+            lock.close()
 
 
 @dataclass

@@ -64,7 +64,7 @@ def execute(arm: Arm, seed: int, control: Control, watch: Any = None) -> str:
         return _attempt(arm, seed, control, watch)
     finally:
         control.resumable = False
-        lock.release()
+        lock.close()
 
 
 def _attempt(arm: Arm, seed: int, control: Control, watch: Any) -> str:

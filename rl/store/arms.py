@@ -80,7 +80,7 @@ def remove(run: Path) -> bool:
     if lock is None:
         return False
     (run / files.RECORD).unlink()
-    lock.release()
+    lock.close()
     shutil.rmtree(run)
     if {path.name for path in run.parent.iterdir()} <= {NOTES}:
         shutil.rmtree(run.parent)

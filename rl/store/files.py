@@ -2,12 +2,12 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import msgspec
 import numpy as np
-from filelock import FileLock, Timeout
 
+from rl import locks
 from rl.core import EPISODE
 from rl.errors import InputError
 
@@ -53,14 +53,9 @@ def read_record(run: Path) -> Record:
     return record
 
 
-def claim(run: Path) -> FileLock | None:
-    """The run's lock, held, unless another process has it. The OS frees a dead process's."""
-    lock = FileLock(run / LOCK, blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        return None
-    return lock
+def claim(run: Path) -> IO[bytes] | None:
+    """The run's lock, until it is closed; None if another process has it."""
+    return locks.lock(run / LOCK, wait=False)
 
 
 def status(run: Path, record: Record) -> str:
@@ -73,7 +68,7 @@ def status(run: Path, record: Record) -> str:
         return "interrupted"
     if lock is None:
         return "running"
-    lock.release()
+    lock.close()
     latest = read_record(run).get("status", "running")
     return "interrupted" if latest == "running" else latest
 

@@ -6,6 +6,7 @@ import os
 import pickle
 import time
 from collections import defaultdict
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -65,13 +66,16 @@ class RunWriter:
         self.pending[files.SCALARS] += msgspec.json.Encoder().encode_lines(self.points)
         self.pending[self.events] += events.encode(self.points, self.times, self.axis)
         self.points, self.times = [], []
-        for name, data in self.pending.items():
-            with (self.run / name).open("ab") as file:
+        with ExitStack() as stack:
+            opened = [stack.enter_context((self.run / name).open("ab")) for name in self.pending]
+            for file, data in zip(opened, self.pending.values()):
                 file.write(data)
-                if durable:
-                    file.flush()
-                    os.fsync(file.fileno())
-            data.clear()
+                file.flush()
+                data.clear()
+                if durable and hasattr(os, "posix_fadvise"):  # starts all the writes at once
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            for file in opened if durable else ():
+                os.fsync(file.fileno())
 
     def announce(self) -> None:
         """Show the run as under way. A run that ends at once never needs to."""
