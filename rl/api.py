@@ -9,10 +9,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rl import sources
 from rl.config.compose import Composer
 from rl.config.sweep import Choice, Request, expand
 from rl.errors import InputError, unknown
-from rl.plan import Entry, forget_edited_modules, make_plan
+from rl.plan import Entry, make_plan
 from rl.runner import sweep
 from rl.store.arms import Study
 from rl.trained import Trained
@@ -43,7 +44,7 @@ def add_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
 
 
 def request_from(words: Sequence[str], config_dirs: Sequence[str | Path]) -> Request:
-    forget_edited_modules()
+    sources.forget_edited()
     return expand(words, Composer(config_dirs))
 
 
@@ -78,8 +79,9 @@ def _tune(
 ) -> None:
     from rl.analysis import metrics, tuning
 
-    if request.tuning_metric not in metrics.METRICS:
-        raise unknown("tuning metric", request.tuning_metric, metrics.METRICS)
+    goals = [name for name, metric in metrics.METRICS.items() if metric.better != "neither"]
+    if request.tuning_metric not in goals:
+        raise unknown("tuning metric", request.tuning_metric, goals)
     dirs, trials = (
         request.composer.dirs,
         Study(request.settings.out, f"{outcome.study.name}-tuning"),

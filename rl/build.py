@@ -12,12 +12,12 @@ from rl.agents.schedule import Budget
 from rl.agents.table import make_table
 from rl.config import schema
 from rl.config.tree import Config
-from rl.core import Agent, Env, Observation, Spec
+from rl.core import Agent, Env, Spec
 from rl.envs.finite import FiniteEnv, Mdp
+from rl.envs.guard import guarded
 from rl.errors import InputError
 from rl.jit import compilable
 from rl.sources import is_ours
-from rl.state import restore, snapshot
 
 DEFAULT_MAX_STEPS = 1000
 
@@ -29,6 +29,7 @@ class Task:
     mdp: Mdp | None
     max_steps: int
     threshold: float | None
+    built_in: bool  # compiled, and with no memory beyond an episode
 
 
 def build_task(config: Config, inputs: dict[str, str]) -> Task:
@@ -56,18 +57,21 @@ def _task(factory: Any, text: str, files: tuple[tuple[str, str], ...]) -> Task:
         if isinstance(first, Mdp):
             return FiniteEnv(first.tables, np.zeros(1, np.int64), rng)  # type: ignore[return-value]
         env = create(rng)
-        return env if compilable(env) or is_ours(type(env).__module__) else _Guarded(env, rng)
+        return env if is_ours(type(env).__module__) else guarded(env, rng)
 
     threshold = (
         getattr(first, "threshold", None) if node["threshold"] is None else node["threshold"]
     )
-    return Task(
+    task = Task(
         make,
         spec=replace(first.spec, gamma=node["gamma"]),
         mdp=first if isinstance(first, Mdp) else getattr(first, "mdp", None),
         max_steps=node["max_steps"] or getattr(first, "max_steps", DEFAULT_MAX_STEPS),
         threshold=threshold,
+        built_in=isinstance(first, Mdp) or (is_ours(type(first).__module__) and compilable(first)),
     )
+    close(first)
+    return task
 
 
 def build_agent(
@@ -102,35 +106,7 @@ def _require(thing: Any, target: str, *members: str) -> None:
         raise InputError(f"what {target} returns has no {' or '.join(missing)}")
 
 
-class _Guarded:
-    """A user's plain task. Compiled agents trust its observations, so they are checked here."""
-
-    def __init__(self, env: Any, rng: np.random.Generator) -> None:
-        self.env, self.rng, self.spec = env, rng, env.spec
-        self.source_modules = [type(env).__module__]
-
-    def reset(self) -> Observation:
-        return self.encode(self.env.reset())
-
-    def step(self, action: int) -> tuple[Observation, float, bool, bool]:
-        obs, reward, terminated, truncated = self.env.step(action)
-        return self.encode(obs), float(reward), bool(terminated), bool(truncated)
-
-    def encode(self, obs: Any) -> Observation:
-        return observation(self.spec, obs)
-
-    def state_dict(self) -> Any:
-        return snapshot(self.env), snapshot(self.rng)
-
-    def load_state_dict(self, state: Any) -> None:
-        restore(self.env, state[0])
-        restore(self.rng, state[1])
-
-
-def observation(spec: Spec, obs: Any) -> Observation:
-    """A copy in the form that agents take."""
-    if not spec.sizes:
-        return np.array(obs, spec.dtype, order="C").reshape(spec.width)
-    if not 0 <= obs < spec.n_states:
-        raise ValueError(f"state {obs} is outside 0 to {spec.n_states - 1}")
-    return int(obs)
+def close(env: Any) -> None:
+    """A Gymnasium env may hold a process or a socket."""
+    if hasattr(env, "close"):
+        env.close()

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Any, NamedTuple, NewType, Protocol
 
 import numpy as np
@@ -56,12 +57,22 @@ class Spec:
     high: Any = np.inf
     gamma: float = 1.0  # filled in from the config
 
-    @property
+    def __post_init__(self) -> None:
+        if self.legal is not None:
+            object.__setattr__(self, "legal", np.asarray(self.legal, bool))
+            if self.legal.shape != (self.n_states, self.n_actions):
+                raise ValueError(
+                    "a Spec's `legal` needs a row for each state and a column for each action"
+                )
+        if self.features is not None and np.shape(self.features)[:-1] != (self.n_states,):
+            raise ValueError("a Spec's `features` need a row for each state")
+
+    @cached_property
     def n_states(self) -> int:
         """Zero on a continuous task."""
         return math.prod(self.sizes) if self.sizes else 0
 
-    @property
+    @cached_property
     def width(self) -> int:
         return math.prod(self.shape)
 

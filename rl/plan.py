@@ -1,8 +1,6 @@
 """The plan: each arm's identity and folder, after checking that it can be built."""
 
-import importlib
 import json
-import sys
 import time
 import traceback
 from collections.abc import Iterator, Sequence
@@ -14,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from rl import chance, provenance, sources, state
-from rl.build import build_agent, build_task
+from rl.build import build_agent, build_task, close
 from rl.config.inputs import read_inputs
+from rl.config.labels import is_task_key
 from rl.config.sweep import Choice
 from rl.config.tree import Config, flatten
 from rl.errors import InputError
@@ -26,7 +25,6 @@ from rl.store.arms import Study, folder_name
 from rl.training.run import step_seconds
 
 RUN_SECONDS = 0.005  # what any run costs beside its steps
-_seen: dict[str, tuple[Path, int]] = {}  # the user's modules, and when each was last changed
 
 
 @dataclass
@@ -90,15 +88,6 @@ class Entry:
         return [seed for seed, record in records if record.get("status") not in files.DONE]
 
 
-def forget_edited_modules() -> None:
-    """So that a notebook checks a config against the user's code as it is now."""
-    importlib.invalidate_caches()
-    if any(not path.exists() or path.stat().st_mtime_ns != then for path, then in _seen.values()):
-        for name in _seen:
-            sys.modules.pop(name, None)
-        _seen.clear()
-
-
 def make_plan(
     choices: Sequence[Choice], study: Study, config_dirs: Sequence[Path], winners: bool = False
 ) -> list[Entry]:
@@ -125,10 +114,8 @@ def make_plan(
         entry = entries.setdefault(key, Entry(arm, choice, []))
         entry.seeds = list(dict.fromkeys(entry.seeds + choice.seeds))
         if choice.name and not entry.notes:
-            entry.notes = {"name": choice.name, "order": choice.order}
-        for module, path in code.files.items():
-            if not sources.is_ours(module):
-                _seen[module] = path, path.stat().st_mtime_ns
+            task = _digest({k: v for k, v in flat.items() if is_task_key(k)}, 10)
+            entry.notes = {"name": choice.name, "order": choice.order, "task": task}
     return list(entries.values())
 
 
@@ -142,6 +129,7 @@ def _try_out(config: Config, inputs: dict[str, str]) -> tuple[set[str], float, b
     try:
         task, rng = build_task(config, inputs), np.random.default_rng(0)
         env, agent = task.make(rng), build_agent(config, inputs, task.spec, rng)
+        close(env)
         if hasattr(agent, "state_dict"):
             pack_agent(state.learned(agent))
     except InputError as error:
@@ -162,10 +150,9 @@ def _try_out(config: Config, inputs: dict[str, str]) -> tuple[set[str], float, b
 
 
 def _targets(node: Any) -> Iterator[str]:
-    """The module of each `_target_`, and every prefix that could be one."""
+    """The modules that the `_target_`s name."""
     if isinstance(node, dict) and "_target_" in node:
-        words = node["_target_"].replace(":", ".").split(".")
-        yield from (".".join(words[:n]) for n in range(1, len(words)))
+        yield from sources.modules_in(node["_target_"])
     if isinstance(node, dict | list):
         for inner in node.values() if isinstance(node, dict) else node:
             yield from _targets(inner)

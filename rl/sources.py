@@ -3,20 +3,24 @@
 import ast
 import hashlib
 import importlib.util
+import pkgutil
 import site
 import sys
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import ModuleSpec
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 PACKAGE = Path(__file__).parent
 # Our own code also imports plumbing, whose version cannot change a result.
 _NUMERICAL = {"numpy", "numba", "scipy", "torch", "gymnasium"}
 _STARTED = time.time()
 _IMPORTED_EARLIER = frozenset(sys.modules)
+_loaded: dict[str, tuple[Path, int]] = {}  # the user's modules, and when each was last changed
+_traced: set[str] = set()
 
 
 class Code(NamedTuple):
@@ -49,6 +53,40 @@ def is_installed(path: Path) -> bool:
     return str(path).startswith((*site.getsitepackages(), site.getusersitepackages()))
 
 
+def modules_in(target: str) -> list[str]:
+    """Every prefix of a dotted name, since any could be a module."""
+    words = target.replace(":", ".").split(".")
+    return [".".join(words[:n]) for n in range(1, len(words))]
+
+
+def load(target: str) -> Any:
+    """What a dotted name stands for, from the user's source as it is now."""
+    if not is_ours(target) and target not in _traced:
+        for name, path in trace(modules_in(target)).files.items():
+            if not is_ours(name):
+                _loaded[name] = path, path.stat().st_mtime_ns
+        _traced.add(target)
+    return pkgutil.resolve_name(target)
+
+
+def forget_edited() -> None:
+    """So that a notebook imports the user's modules again after an edit."""
+    importlib.invalidate_caches()
+    if any(not path.exists() or path.stat().st_mtime_ns != then for path, then in _loaded.values()):
+        for name in _loaded:
+            sys.modules.pop(name, None)
+        _loaded.clear()
+    _traced.clear()
+
+
+def _drop_stale_bytecode(source: Path) -> None:
+    """Python misses an edit that keeps a file's size and the second of its last change."""
+    compiled = Path(importlib.util.cache_from_source(str(source)))
+    with suppress(OSError):
+        if compiled.stat().st_mtime_ns <= source.stat().st_mtime_ns:
+            compiled.unlink()
+
+
 def trace(roots: Iterable[str]) -> Code:
     """Follow imports from `roots`, without running any of them."""
     code = Code({}, {}, set())
@@ -61,7 +99,7 @@ def trace(roots: Iterable[str]) -> Code:
         seen.add(name)
         spec = _find(name if is_ours(name) else top)
         if spec and not is_ours(name):
-            if is_installed(Path(spec.origin or next(iter(spec.submodule_search_locations or "")))):
+            if _is_library(spec):
                 code.libraries.add(top)
                 continue
             spec = _find(name)
@@ -70,6 +108,7 @@ def trace(roots: Iterable[str]) -> Code:
             if is_ours(name) and spec.submodule_search_locations:
                 continue  # our packages' __init__ files hold no logic
             code.files[name] = path = Path(spec.origin)
+            _drop_stale_bytecode(path)
             code.digests[name], imports = _read(path.read_bytes(), spec.parent or "", is_ours(name))
             waiting += imports
     return code
@@ -82,7 +121,16 @@ def _find(name: str) -> ModuleSpec | None:
     package = _find(parent)
     if package is None or package.submodule_search_locations is None:
         return None
-    return PathFinder.find_spec(name, package.submodule_search_locations)
+    finders = filter(None, map(pkgutil.get_importer, package.submodule_search_locations))
+    return next(filter(None, (finder.find_spec(name) for finder in finders)), None)
+
+
+def _is_library(top: ModuleSpec) -> bool:
+    """Installed by pip or its like, in this environment or elsewhere on the path."""
+    place = Path(next(iter(top.submodule_search_locations or [top.origin or ""])))
+    return is_installed(place) or (
+        place.parent != Path.cwd() and any(place.parent.glob("*.dist-info"))
+    )
 
 
 @cache

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from rl import chance, loop
-from rl.build import build_agent, build_task, observation
+from rl.build import build_agent, build_task
 from rl.core import Array
+from rl.envs.guard import observation
 from rl.errors import InputError
 from rl.state import restore
 from rl.store import files

@@ -22,6 +22,8 @@ from rl.config.compose import Composer
         ("agent=sarsa agent.lr=2", "<= 1"),
         ("agent.epsilon.end=2", "agent.epsilon.end=2"),
         ("agent.loss=l1", "one of squared, huber"),
+        ("+only.dqn.preset=tutorial", "cannot be set this way"),
+        ("agent.name=sarsa", "cannot be set this way"),
         ("steps=1.5", "steps=1.5"),
         ("seed=-1", "seed=-1"),
         ("workers=0", "workers=0"),
@@ -66,7 +68,8 @@ def test_numbers_take_their_declared_types():
 
 def test_equal_arms_run_once_and_keys_apply_where_they_exist():
     assert list(run("agent.replay=False,false steps=10 seed=0,0").arm) == ["dqn"]
-    runs = run("agent=dqn,sarsa agent.buffer_size=500,5000 steps=10 +only.sarsa.lr=0.3 study=b")
+    only = "+only.sarsa.lr=0.3 agent.lr=0.1"
+    runs = run(f"agent=dqn,sarsa agent.buffer_size=500,5000 steps=10 {only} study=b")
     assert list(runs.arm) == ["dqn buffer_size=500", "dqn buffer_size=5000", "sarsa"]
     assert list(runs["agent.lr"] == 0.3) == [False, False, True]
 

@@ -154,3 +154,17 @@ def test_wrappers_apply_and_hide_the_transition_table():
     words = f"env=gym env.id=Taxi-v4 agent=random steps=1 env.max_steps=4 env.wrappers=[{wrapper}]"
     point = train(words).points[-1]
     assert point["eval/return"] == -2 and "exact/regret" not in point
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("env=gym env.id=probes:probe/GymCounter-v0 env.max_steps=50", "state 10, outside 0 to 9"),
+        ("env=counter env.max_steps=50", "state 10, outside 0 to 9"),
+        ("env=counter env._target_=probes.CompiledLiar", "outside its spec"),
+        ("env=counter env._target_=probes.Blind", "not a number"),
+    ],
+)
+def test_observations_outside_the_spec_never_reach_a_table(words, cause):
+    with pytest.raises(ValueError, match=cause):
+        train(f"{words} agent=sarsa")

@@ -154,3 +154,9 @@ def test_infinite_values_leave_the_regret_alone():
     Path("m.yaml").write_text("start: a\nstates: {a: {x: {next: a, reward: 1}, y: {next: a}}}")
     measured = start("env=mdp env.file=m.yaml env.gamma=1 agent=sarsa").exact()
     assert measured == {"exact/regret": pytest.approx(100)}
+
+
+def test_a_far_goals_tiny_regret_is_not_taken_for_zero():
+    Path("long.txt").write_text("S" + "." * 400 + "G")
+    measured = start("env=grid env.map=long.txt agent=random").exact()
+    assert measured["exact/regret"] == pytest.approx(0.9**400, rel=1e-3, abs=0)

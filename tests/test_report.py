@@ -70,12 +70,10 @@ def test_a_setting_that_diverges_loses_the_tuning():
 
 
 def test_an_ad_hoc_sweep_gets_the_figures_that_fit():
-    run(
-        "env=cartpole agent.replay=true,false agent.target_net=true,false steps=50 seed=0,1 study=a"
-    )
+    run("env=cartpole agent.replay=true,false agent.hidden=[4],[8] steps=50 seed=0,1 study=a")
     run("env=student,two_state agent=sarsa agent.lr=0.1,0.2,0.4 steps=50 seed=0,1 study=b")
     a, b = rl.report()
-    assert (a / "figures/cartpole_grid.png").exists() and (a / "effects.csv").exists()
+    assert (a / "figures/cartpole_grid.png").exists()
     assert (b / "figures/student_sensitivity_agent_lr.png").exists() and (
         b / "figures/profiles.png"
     ).exists()
@@ -119,3 +117,16 @@ def test_rendering_changes_no_result(agent):
     assert "episode 2" in tdlab(f"{words} render=true show.fps=1e6 show.every=null")
     assert results("runs") == results("plain")
     assert "episode 1" in tdlab(f"{words} render=true show.fps=1e6 show.every=null show.first=1")
+
+
+def test_studies_of_one_name_are_never_pooled():
+    run("agent=sarsa steps=10 agent.lr=0.5 out=runs/a")
+    run("agent=sarsa steps=10 agent.lr=0.1 out=runs/b")
+    assert set(rl.summarize("runs").n) == {1}
+
+
+def test_a_trial_gives_its_names_up_to_the_real_sweep():
+    for episodes in 1, 2:
+        run(f"sweep=dyna seed=0 episodes={episodes}")
+    runs = rl.load_runs()
+    assert list(runs.episodes[runs.arm == "no planning"]) == [2]

@@ -170,3 +170,11 @@ def test_the_examples_beat_random(words, margin):
     assert means[0] > means[1] + margin
     obs = [0.5] if "drift" in words else 0
     assert np.ptp(rl.load_agent(learner.path[0]).q_values(obs)) > 0
+
+
+def test_a_session_recovers_from_a_typo(own_task):
+    edit("conf/paying.py", "n_actions=1", "n_action=1")
+    with pytest.raises(rl.InputError, match="n_action"):
+        run("env=paying agent=random", "conf")
+    edit("conf/paying.py", "n_action=1", "n_actions=1")
+    assert list(run("env=paying agent=random", "conf").status) == ["finished"]

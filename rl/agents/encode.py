@@ -33,6 +33,8 @@ class Bins(NamedTuple):
         row = 0
         for i in range(len(obs)):
             place = (float(obs[i]) - self.low[i]) / (self.high[i] - self.low[i]) * self.bins
+            if np.isnan(place):
+                raise ValueError("the task gave an observation that is not a number")
             row = row * self.bins + int(min(max(place, 0.0), self.bins - 1.0))
         return row
 

@@ -13,7 +13,7 @@ from rl.analysis import stats
 from rl.analysis.load import Runs, load_runs
 from rl.analysis.metrics import METRICS, Metric
 from rl.analysis.tables import evidence, scores, test_family
-from rl.config.tree import spell
+from rl.config.tree import sort_key, spell
 from rl.errors import InputError, unknown
 from rl.sources import shipped
 
@@ -46,14 +46,20 @@ class Experiment(msgspec.Struct, forbid_unknown_fields=True):
         return METRICS | self.metrics
 
 
-def find_experiment(study: str) -> Path | None:
-    paths = (folder / f"{study}.yaml" for folder in (Path("experiments"), shipped("experiments")))
-    return next((path for path in paths if path.exists()), None)
+def experiment_for(study: str, arms: set[str]) -> Experiment:
+    """The user's own file, or a shipped one if these are the arms that it speaks of."""
+    own, ours = (
+        folder / f"{study}.yaml" for folder in (Path("experiments"), shipped("experiments"))
+    )
+    if own.exists() and own.resolve() != ours.resolve():
+        return read_experiment(own)
+    experiment = read_experiment(ours) if ours.exists() else Experiment()
+    return (
+        experiment if any({c.higher, c.lower} & arms for c in experiment.claims) else Experiment()
+    )
 
 
-def read_experiment(path: str | Path | None) -> Experiment:
-    if path is None:
-        return Experiment()
+def read_experiment(path: str | Path) -> Experiment:
     try:
         experiment = msgspec.convert(
             yaml.safe_load(Path(path).read_bytes()), Experiment, strict=False
@@ -82,7 +88,11 @@ def check_claims(
             some = table[(table.env == task) & (table.metric == claim.metric)]
             exact = metrics[claim.metric].tag.startswith("exact/")
             pairs.append((some[some.arm == claim.higher], some[some.arm == claim.lower], exact))
-            rows.append(msgspec.structs.asdict(claim) | {"env": task, "claim": claim.text})
+            absent = [arm for arm in (claim.higher, claim.lower) if arm not in set(table.arm)]
+            note = "; ".join(str(unknown("arm", arm, table.arm)) for arm in absent)
+            rows.append(
+                msgspec.structs.asdict(claim) | {"env": task, "claim": claim.text, "note": note}
+            )
     for row, result in zip(rows, test_family(pairs)):
         outcome = {1: "supported", -1: "contradicted", 0: "inconclusive"}[result["found"]]
         notes = [
@@ -90,7 +100,7 @@ def check_claims(
             for note in result["verdict"].split("; ")
             if not note.endswith(("higher", "difference"))
         ]
-        row |= result | {"verdict": outcome, "note": "; ".join(notes)}
+        row |= result | {"verdict": outcome, "note": row["note"] or "; ".join(notes)}
     columns = (
         "claim env metric higher lower n_a n_b difference ci_low ci_high p p_holm verdict note"
     )
@@ -134,7 +144,7 @@ def cells(runs: pd.DataFrame, keys: tuple[str, str]) -> dict[tuple[str, str], st
         return {}
     arms = runs.dropna(subset=list(keys)).drop_duplicates("arm")
     found = {(spell(a), spell(b)): arm for a, b, arm in zip(arms[keys[0]], arms[keys[1]], arms.arm)}
-    levels = [list(dict.fromkeys(map(spell, sorted(arms[key])))) for key in keys]
+    levels = [list(dict.fromkeys(map(spell, sorted(arms[key], key=sort_key)))) for key in keys]
     grid: list[Any] = list(product(*levels))
     whole = len(grid) == len(found) == len(arms) and min(map(len, levels)) > 1
     return {cell: found[cell] for cell in grid} if whole else {}

@@ -85,7 +85,7 @@ def _bands(
             ax.fill_between(x, low, high, color=line["color"], alpha=0.18, linewidth=0)
             count = f"n={len(values)}" + (f" of {len(of_arm)}" if len(values) < len(of_arm) else "")
             entries.append((ax.lines[-1], f"{arm} ({count})"))
-            late += list(mean[len(mean) // 20 :])
+            late += list(mean[len(mean) // 12 :])
             every += list(mean)
     if not entries:
         raise NothingToDraw(f"no finished run logged {what}")
@@ -233,7 +233,7 @@ def plot_grid(
         pd.DataFrame(summary["mean"].to_numpy().reshape(shape), rows, columns),
         annot=np.reshape(texts, shape) if max(shape) <= 6 else False,
         fmt="",
-        cmap="viridis" if metrics[metric].better == "higher" else "viridis_r",
+        cmap="viridis_r" if metrics[metric].better == "lower" else "viridis",
         cbar_kws={"label": _title(metric)},
         ax=ax,
     )

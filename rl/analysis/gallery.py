@@ -12,6 +12,7 @@ from rl.analysis import figures, value_figures
 from rl.analysis.claims import cells
 from rl.analysis.load import budget_axis, rows_of
 from rl.config.labels import differing
+from rl.config.tree import spell
 from rl.errors import InputError, unknown
 
 MAX_DRAWN = 12  # arms in one figure
@@ -76,8 +77,9 @@ def swept(runs: pd.DataFrame, finite: bool) -> Iterator[Picture]:
     keys: dict[str, int] = {}
     for _, of_agent in arms.groupby("agent", sort=False):
         for key in differing(rows_of(of_agent[figures.config_keys(runs)])):
-            if len(of_agent) % of_agent[key].nunique(dropna=False) == 0:  # as in a grid
-                keys[key] = max(keys.get(key, 0), of_agent[key].nunique())
+            levels = of_agent[key].map(spell).nunique()
+            if len(of_agent) % levels == 0:  # as in a grid
+                keys[key] = max(keys.get(key, 0), levels)
     metric = "mean_regret" if finite else "mean_return"
     for key, levels in keys.items():
         numbers = all(type(value) in (int, float) for value in arms[key].dropna().tolist())

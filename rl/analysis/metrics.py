@@ -18,7 +18,7 @@ class Metric(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     reduce: Literal["mean", "last", "max", "min", "fall", "first_reached"] = "mean"
     last: int | None = None  # only the last so many values
     offset: float = 0.0
-    better: Literal["higher", "lower"] = "higher"
+    better: Literal["higher", "lower", "neither"] = "higher"
 
 
 # In the order of a report's tables. On the maze any route to the goal returns 1, so regret leads.
@@ -28,7 +28,7 @@ METRICS = {
     "mean_return": Metric("eval/return"),
     "late_train_return": Metric("episodes/return", last=100),
     "train_return": Metric("episodes/return"),
-    "final_length": Metric("eval/length", "last", better="lower"),
+    "final_length": Metric("eval/length", "last", better="neither"),
     "time_to_solve": Metric("eval/return", "first_reached", better="lower"),
     "instability": Metric("eval/return", "fall", better="lower"),
     "mean_regret": Metric("exact/regret", better="lower"),

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from rl.analysis.stats import ENOUGH_SEEDS
+from rl.analysis.tables import regret_is_dust
 from rl.config.tree import spell
 from rl.store import files
 from rl.store.arms import NOTES
@@ -27,6 +28,8 @@ def notes(runs: pd.DataFrame, scores: pd.DataFrame, superseded: int) -> Iterator
     for task, of_task in runs.groupby("task", sort=False):
         if scores.budget[scores.env == task].nunique() > 1:
             yield f"{task}: the arms' budgets are unequal. --at-step N compares them at one step."
+        if regret_is_dust(of_task):
+            yield f"{task}: regret is left out, as the goal is too far for env.gamma."
         yield from _shared_code(str(task), of_task.drop_duplicates("arm"))
 
 

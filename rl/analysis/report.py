@@ -55,7 +55,14 @@ def report(
 
     reports = []  # all are checked before any is written
     for name, group in table.groupby("study"):
-        stated = claims.read_experiment(experiment or claims.find_experiment(name))
+        labels = {*group.arm, *(old for old, new in style.names.items() if new in set(group.arm))}
+        stated = (
+            claims.read_experiment(experiment)
+            if experiment
+            else claims.experiment_for(name, labels)
+        )
+        for claim in stated.claims:
+            claim.higher, claim.lower = (style.names.get(x, x) for x in (claim.higher, claim.lower))
         listed = [gallery.from_entry(entry) for entry in stated.figures]
         arms = set(group.arm_id)
         superseded = sum(study == name and arm in arms for study, arm in older)
@@ -113,6 +120,9 @@ class _Report:
         yield Block("p", f"Runs: {len(self.runs):,}. Arms: {arms:,}.{when}")
         if found := list(notes.notes(self.runs, self.scores, self.superseded)):
             yield Block("list", found)
+        if (outside := self.runs.arm.nunique() - self.focus.arm.nunique()) > 0:
+            focus = f"Only arms with {self.experiment.focus} are compared and drawn"
+            yield Block("p", f"{focus}; summary.csv also has the {outside} others.")
         if self.experiment.claims:
             checked = claims.check_claims(self.scores, self.experiment)
             self._csv("claims", checked)
@@ -146,6 +156,8 @@ class _Report:
     def _task(self, task: str, runs: pd.DataFrame) -> Iterator[Block]:
         yield Block("h2", task)
         summary = self.summary[self.summary.env == task]
+        if (inside := summary.arm.isin(self.focus.arm)).any():
+            summary = summary[inside]
         comparisons = self.comparisons[self.comparisons.env == task]
         shown = list(sections.summary_tables(summary))
         if len(effects := self.effects[self.effects.env == task]):
@@ -187,8 +199,6 @@ class _Report:
             yield Block("table", table, caption)
 
     def _figure(self, task: str, picture: Picture, runs: pd.DataFrame) -> Iterator[Block]:
-        if runs.empty:
-            return
         plot, caption = gallery.PLOTS[picture.plot], picture.caption
         style = replace(self.style, smooth=picture.smooth or self.style.smooth)
         if style.smooth > 1 and picture.plot in ("curves", "episodes"):
@@ -196,8 +206,12 @@ class _Report:
         scoring = {"metrics": self.metrics, "at_step": self.at_step}
         options = scoring if "metrics" in inspect.signature(plot).parameters else {}
         try:
+            if runs.empty:
+                raise NothingToDraw(f"no runs match {picture.where}")
             ax = plot(runs, style=style, **(options | picture.options))
-        except NothingToDraw:
+        except NothingToDraw as reason:
+            if picture in self.listed:
+                yield Block("p", f"The figure {picture.name} is left out: {reason}.")
             return
         if picture.ylim:
             ax.set_ylim(picture.ylim)

@@ -1,4 +1,4 @@
-"""The tables as a reader sees them: rounded, narrow, and with names in the verdicts."""
+"""The tables as a reader sees them: rounded, and narrow enough for a page."""
 
 from collections.abc import Iterator, Sequence
 

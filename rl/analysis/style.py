@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 import seaborn as sns
+from matplotlib import font_manager
 from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 
@@ -40,6 +41,18 @@ class Style:
     names: Mapping[str, str] = field(default_factory=dict)  # from an arm's label to its name
     order: Sequence[str] = ()  # labels or names; other arms follow
     smooth: int = 1  # points in a curve's trailing mean; changes no table
+
+    def __post_init__(self) -> None:
+        if not (2 <= self.width <= 40 and 4 <= self.font_size <= 40 and self.smooth >= 1):
+            raise InputError(
+                "give a width of 2 to 40, a font size of 4 to 40, and smooth of 1 or more"
+            )
+        try:
+            font_manager.findfont(
+                font_manager.FontProperties([self.font]), fallback_to_default=False
+            )
+        except ValueError:
+            raise unknown("font", self.font, ["serif", *font_manager.get_font_names()]) from None
 
     def rc(self) -> Any:
         sizes = ["font.size", "axes.labelsize", "axes.titlesize", "legend.fontsize"]

@@ -54,7 +54,9 @@ def scores(
         ]
         present = {name for _, _, found in arms for each in found for name in each}
         for name, metric in metrics.items():
-            worst = -np.inf if metric.better == "higher" else np.inf
+            if metric.tag == "exact/regret" and regret_is_dust(of_task):
+                continue
+            worst = {"higher": -np.inf, "lower": np.inf, "neither": np.nan}[metric.better]
             for arm, group, found in arms:
                 lacks = any(found) and not any(name in each for each in found)
                 if lacks or name not in (present or {"final_return"}):
@@ -71,6 +73,11 @@ def scores(
                         )
                     rows.append((study, task, arm, name, seed, *outcome, *shared))
     return pd.DataFrame(rows, columns=SCORE_COLUMNS)
+
+
+def regret_is_dust(runs: pd.DataFrame) -> bool:
+    """Whether discounting leaves so little of a far goal that all regrets would round to a tie."""
+    return bool(runs.get("task.best_return", pd.Series()).abs().between(1e-320, 1e-9).any())
 
 
 def _measure_all(
@@ -178,7 +185,7 @@ def test_family(pairs: list[tuple[pd.DataFrame, pd.DataFrame, bool]]) -> list[di
 def _verdict(a: pd.DataFrame, b: pd.DataFrame, result: dict[str, Any]) -> str:
     n = result["n_a"] + result["n_b"]
     verdict = {1: "a is higher", -1: "b is higher", 0: "no clear difference"}[result["found"]]
-    diverged = (a.state == "diverged").sum() + (b.state == "diverged").sum()
+    diverged = np.isinf(a.value).sum() + np.isinf(b.value).sum()
     notes = {
         f"{diverged} diverged, ranked worst": diverged,
         f"unequal budgets: {a.budget.iloc[0]} against {b.budget.iloc[0]}": a.budget.iloc[0]

@@ -44,7 +44,7 @@ def _rank(entry: Entry, name: str) -> tuple[int, float]:
         else:
             raise InputError(f"runs on {entry.arm.config['env']['name']} have no {name} to tune by")
     mean = round(float(np.mean(values or [0])), 12)
-    return diverged, -mean if metric.better == "higher" else mean
+    return diverged, mean if metric.better == "lower" else -mean
 
 
 def findings(choice: Choice) -> dict[str, Any]:

@@ -16,6 +16,8 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--figure", metavar="FILE", help="draw a grid's values and policy")
     parser.add_argument("--rows", type=int, default=100, metavar="N", help="states to list")
     args = parser.parse_intermixed_args(argv)
+    if args.figure and not args.figure.lower().endswith((".png", ".pdf", ".svg")):
+        raise InputError("--figure takes a .png, .pdf or .svg file")
     folders = [f"--config-dir={folder}" for folder in args.config_dir]
     exact = api.solve(*folders, *args.overrides, policy=args.policy)
     mdp, policy = exact.mdp, exact.policy.to_numpy()

@@ -135,10 +135,13 @@ class Composer:
         for layer in env.pop("tuned", {}), preset.get(task, {}):
             for section in dict.fromkeys(["all", family, name]):
                 for key, value in layer.get(section, {}).items():
-                    if key.split(".")[0] in config:
+                    head = key.split(".")[0]
+                    if head in config:
                         assign(config, key, value)
-                    elif key in agent and not (section == family and key in own):
+                    elif head in agent and not (section == family and head in own):
                         assign(agent, key, value)
+                    elif head not in agent and section != "all":
+                        raise unknown(f"key in {task}'s settings for {section}", key, agent)
         return config
 
 

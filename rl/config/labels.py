@@ -47,12 +47,12 @@ def describe(base: str, config: Config, keys: Sequence[str], prefix: str = "agen
     return " ".join([base, *(f"{key}={spell(value)}" for key, value in shown.items())])
 
 
-def _is_task_key(key: str) -> bool:
+def is_task_key(key: str) -> bool:
     return key.startswith("env.") and key not in LEARNING_KEYS
 
 
 def _label_tasks(arms: Sequence[Described]) -> list[str]:
-    settings = [{k: v for k, v in arm.config.items() if _is_task_key(k)} for arm in arms]
+    settings = [{k: v for k, v in arm.config.items() if is_task_key(k)} for arm in arms]
     bases = [each.get("env.id") or each["env.name"] for each in settings]
     labels = [""] * len(arms)
     for members in _groups(len(arms), lambda i: bases[i]):
@@ -62,7 +62,7 @@ def _label_tasks(arms: Sequence[Described]) -> list[str]:
     for members in _groups(len(arms), lambda i: labels[i]):
         if differing([arms[i].inputs for i in members]):  # a file was edited between runs
             for i in members:
-                edited = (digest[:6] for key, digest in arms[i].inputs.items() if _is_task_key(key))
+                edited = (digest[:6] for key, digest in arms[i].inputs.items() if is_task_key(key))
                 labels[i] = " @".join([labels[i], *edited])
     return labels
 

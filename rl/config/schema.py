@@ -1,7 +1,6 @@
 """Types and ranges. A task's or an agent's schema is its factory's signature."""
 
 import inspect
-import pkgutil
 import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -10,6 +9,7 @@ from typing import Annotated, Any, get_args, get_origin
 import msgspec
 from msgspec import Meta, Struct
 
+from rl import sources
 from rl.agents.table import make_table
 from rl.config.tree import Config, spell
 from rl.core import Count, Finite, Natural, NonNegative, Positive, Probability
@@ -59,9 +59,9 @@ class Settings(Struct, forbid_unknown_fields=True):
 
 def locate(target: str) -> Any:
     try:
-        return pkgutil.resolve_name(target)
-    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
-        raise InputError(f"cannot import {target}: {error}") from None
+        return sources.load(target)
+    except Exception as error:  # the user's module may raise anything
+        raise InputError(f"cannot import {target}: {type(error).__name__}: {error}") from error
 
 
 @lru_cache(maxsize=256)

@@ -134,8 +134,12 @@ class _Expansion:
         grid: list[Word],
         typed: list[Word],
     ) -> None:
-        """Later words win. An arm keeps its name unless the command changes what defines it."""
-        words = shared + own + grid + typed
+        """Later and `only` words win. An arm keeps its name unless the command changes its keys."""
+        words = [
+            word
+            for layer in (shared, own, grid, typed)
+            for word in sorted(layer, key=lambda word: word.key.startswith("only."))
+        ]
         groups = {w.key: w.values for w in words if self.composer.is_group(w.key)}
         for picked in product(*groups.values()):
             chosen = dict(zip(groups, picked))
@@ -167,6 +171,10 @@ class _Expansion:
             self.known |= {f"only.{owner}.{key}" for g in groups for key in flatten(base[g])}
         adds = word.adds and keys == [word.key]
         key = next((key for key in keys if _has(base, key, adds)), None)
+        if key in ("env.name", "agent.name") or (key and self.composer.is_group(key)):
+            raise InputError(
+                f"{word.key} cannot be set this way; choose with env=, agent= or preset="
+            )
         self.used[word.key] |= key is not None
         return key
 

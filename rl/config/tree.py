@@ -42,3 +42,8 @@ def spell(value: Any) -> str:
     if value is None or isinstance(value, bool):
         return {None: "null", True: "true", False: "false"}[value]
     return f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def sort_key(value: Any) -> tuple[bool, float, str]:
+    """Orders values of any type: numbers by size, then the rest as they are spelled."""
+    return (False, value, "") if isinstance(value, int | float) else (True, 0, spell(value))

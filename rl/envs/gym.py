@@ -15,6 +15,7 @@ from gymnasium.utils import EzPickle
 
 from rl.core import Array, Observation, Spec
 from rl.envs.finite import MAX_STATES, Mdp, make_tables
+from rl.envs.guard import observation
 from rl.errors import InputError
 from rl.state import Unsaveable
 
@@ -51,6 +52,7 @@ class GymEnv:
         self.env, self.rng, self.wrapped = env, rng, bool(wrappers)
         self.first_action = int(env.action_space.start)
         self.space = env.observation_space
+        self.first_state = int(self.space.start) if isinstance(self.space, spaces.Discrete) else 0
         self.spec = _spec(self.space, int(env.action_space.n))
         self.threshold = listed.reward_threshold
         limit = (kwargs or {}).get("max_episode_steps") or listed.max_episode_steps
@@ -66,21 +68,24 @@ class GymEnv:
         obs, reward, terminated, truncated, _ = self.env.step(int(action) + self.first_action)
         return self.encode(obs), float(reward), bool(terminated), bool(truncated)
 
+    def close(self) -> None:
+        self.env.close()
+
     def render(self) -> Any:
         return self.env.render()
 
     def encode(self, obs: Any) -> Observation:
         if type(self.space) is spaces.Box:
-            return np.array(obs, self.spec.dtype, order="C").ravel()
+            return observation(self.spec, obs)
         if isinstance(self.space, spaces.Discrete) and self.spec.sizes:
-            return int(obs - self.space.start)
+            return observation(self.spec, int(obs) - self.first_state)
         flat: Any = spaces.flatten(self.space, obs)
         if not self.spec.sizes:
-            return flat.astype(self.spec.dtype)
+            return observation(self.spec, flat)
         index = offset = 0
         for size, hot in zip(self.spec.sizes, np.flatnonzero(flat).tolist(), strict=True):
             index, offset = index * size + hot - offset, offset + size
-        return index
+        return observation(self.spec, index)
 
     @cached_property
     def mdp(self) -> Mdp | None:
@@ -109,6 +114,7 @@ class GymEnv:
         return {"env": data.getvalue(), "rng": self.rng.bit_generator.state}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.close()
         self.env, self.rng.bit_generator.state = pickle.loads(state["env"]), state["rng"]
 
 

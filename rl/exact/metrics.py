@@ -13,7 +13,6 @@ from rl.exact.solver import backup, optimize
 from rl.jit import bind, kernel, part
 from rl.loop import best, highest
 
-NEGLIGIBLE = 1e-16
 CHEAP = 2_000_000  # table entries that one measurement may visit
 
 
@@ -22,6 +21,7 @@ class Scorer(NamedTuple):
     tables: Tables
     gamma: float
     horizon: int
+    negligible: float  # discounted probability that no longer counts
     states: Array  # those reachable and not terminal
     q_star: Array  # -inf for an illegal action
     q: Array  # the values being scored
@@ -37,15 +37,30 @@ class Truth:
         self.finite = bool(np.isfinite(solution.q[states][mdp.legal[states]]).all())
         q_star = np.where(mdp.legal, solution.q, -np.inf)
         scratch = np.where(mdp.legal, solution.policy, -np.inf), np.zeros((2, n))
-        self.scorer = Scorer(t, gamma, horizon, states, q_star, *scratch, np.zeros((2, n), int))
         self.best = float(_best_return(t, n, gamma, horizon))
+        # Tolerances follow the best return, which a far goal and a discount can make tiny.
+        self.scale = abs(self.best) or 1.0
+        self.scorer = Scorer(
+            t,
+            gamma,
+            horizon,
+            1e-16 * min(1.0, self.scale),
+            states,
+            q_star,
+            *scratch,
+            np.zeros((2, n), int),
+        )
         self.facts = {
             "best_return": self.best,
             "regret_floor": self._regret(float(_return(self.scorer))),
         }
         if self.finite:
             self.facts["start_value"] = float(solution.v[t.starts] @ t.start_probs)
-        steps = horizon if gamma == 1 else min(horizon, math.ceil(37 / (1 - gamma)))
+        steps = (
+            horizon
+            if gamma == 1
+            else min(horizon, math.ceil(-math.log(self.scorer.negligible or 1e-300) / (1 - gamma)))
+        )
         self.period = math.ceil(len(t.next) * steps / CHEAP)  # in evaluations
 
     def meter(self, agent: Agent) -> Callable[[], dict[str, float]]:
@@ -61,7 +76,7 @@ class Truth:
 
     def _regret(self, earned: float) -> float:
         regret = self.best - earned
-        return regret if regret > 1e-12 * max(1, abs(self.best)) else 0.0
+        return regret if regret > 1e-11 * self.scale else 0.0
 
 
 truth = lru_cache(maxsize=4)(Truth)
@@ -76,6 +91,8 @@ def _score(agent: Agent, s: Scorer) -> tuple[float, float, float]:
 
 @kernel
 def _note(row: Array, values: Array) -> None:
+    if len(values) != len(row):
+        raise ValueError("q_values must give one value for each action")
     for action in range(len(row)):
         row[action] = values[action]
 
@@ -116,12 +133,12 @@ def _return(s: Scorer) -> float:
                 for i in range(t.first[pair], t.first[pair + 1]):
                     total += share * t.prob[i] * t.reward[i]
                     onward = share * t.prob[i] * s.gamma
-                    if not t.done[i] and onward > 1e-40:
+                    if not t.done[i] and onward > 1e-20 * s.negligible:
                         if next_mass[t.next[i]] == 0:
                             there[reached], reached = t.next[i], reached + 1
                         next_mass[t.next[i]] += onward
                         left += onward
-        if left < NEGLIGIBLE:
+        if left < s.negligible:
             break
         mass, next_mass, here, there, size = next_mass, mass, there, here, reached
     return total
@@ -132,11 +149,11 @@ def _best_return(t: Tables, n: int, gamma: float, horizon: int) -> float:
     """Backward induction: the best policy may change as the time limit nears."""
     v, later = np.zeros(n), np.zeros(n)
     for _ in range(horizon):
-        v, later, change = later, v, 0.0
+        v, later, settled = later, v, True
         for state in range(n):
             v[state] = backup(t, later, state, gamma)[0]
-            change = max(change, abs(v[state] - later[state]))
-        if change < NEGLIGIBLE:
+            settled &= abs(v[state] - later[state]) <= 1e-16 * abs(v[state])
+        if settled:
             break
     total = 0.0
     for i, state in enumerate(t.starts):

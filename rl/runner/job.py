@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from rl import state
+from rl.build import close
 from rl.plan import Arm
 from rl.store import files
 from rl.store.agents import pack_agent
@@ -92,6 +93,9 @@ def _attempt(arm: Arm, seed: int, control: Control, watch: Any) -> str:
             raise
         cause = traceback.format_exception_only(error)[-1].strip()
         status, outcome = "failed", {"error": cause, "traceback": traceback.format_exc()}
+    finally:
+        if training is not None:
+            close(training.env)
     if training is not None:
         writer.add_episodes(training.take_episodes())
         outcome |= {"step": training.step, "episode": training.episode}

@@ -30,6 +30,8 @@ def execute(
     try:
         for entry in plan:
             study.make_current(entry.arm.key, entry.arm.folder, entry.notes)
+        names = {(e.notes["name"], e.notes["task"]) for e in plan if "name" in e.notes}
+        study.release_names({entry.arm.key for entry in plan}, names)
         study.save_plan(plan_name(plan), {entry.arm.key: entry.seeds for entry in plan})
         work = [(entry.arm, seeds) for entry in plan if (seeds := entry.missing())]
         git_state = cache(provenance.git_state)

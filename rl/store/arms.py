@@ -54,6 +54,14 @@ class Study:
             _rename_events(folder, _HIDDEN, _SHOWN)
         _annotate(folder, {"superseded": False, **notes})
 
+    def release_names(self, keys: set[str], names: set[tuple[str, str]]) -> None:
+        """On each task a name belongs to the arms last asked for, not to an earlier trial."""
+        for key, folders in self.versions.items() if names else ():
+            for folder in folders.values() if key not in keys else ():
+                notes = files.read_json(folder / NOTES)
+                if (notes.get("name"), notes.get("task")) in names:
+                    _annotate(folder, {"name": None, "order": 10**9})
+
     def save_plan(self, name: str, seeds: dict[str, list[int]]) -> None:
         """What one command asked for, by arm, for the filter `plan=NAME`."""
         path = self.path / PLANS / f"{name}.json"

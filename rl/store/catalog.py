@@ -1,13 +1,13 @@
 """Every stored run as a row, and filters over the rows."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from rl.config.labels import Described, label
-from rl.config.tree import flatten, spell
+from rl.config.tree import flatten, sort_key, spell
 from rl.errors import InputError, unknown
 from rl.store import files
 from rl.store.arms import NOTES, PLANS, find_runs
@@ -30,7 +30,7 @@ def scan(root: str | Path) -> list[Row]:
         arms[folder] = Described(config, record["inputs"], notes(folder).get("name"), record["arm"])
         row = {
             "run": "/".join(run.parts[-3:]),
-            "study": record["study"],
+            "study": folder.parent.name,
             "env": config["env.name"],
             "task": "",
             "agent": config["agent.name"],
@@ -49,13 +49,23 @@ def scan(root: str | Path) -> list[Row]:
         studies[folder.parent][folder].append(row | config | facts)
 
     rows = []
-    for study in studies.values():
+    repeats = Counter(path.name for path in studies)
+    for path, study in studies.items():
+        # Studies of one name in different places stay apart.
+        name = (
+            "-".join(path.relative_to(root.parent).parts) if repeats[path.name] > 1 else path.name
+        )
         folders = sorted(study, key=lambda f: (notes(f).get("order", 1e9), _order(arms[f])))
         index: dict[str, int] = {}  # an arm has one place in its study, whatever the task
         for old in False, True:
             some = [folder for folder in folders if study[folder][0]["superseded"] == old]
             for folder, (task, arm) in zip(some, label([arms[folder] for folder in some])):
-                names = {"task": task, "arm": arm, "arm_index": index.setdefault(arm, len(index))}
+                names = {
+                    "study": name,
+                    "task": task,
+                    "arm": arm,
+                    "arm_index": index.setdefault(arm, len(index)),
+                }
                 rows += [row | names for row in study[folder]]
     return sorted(rows, key=lambda row: (row["study"], row["task"], row["arm_index"], row["seed"]))
 
@@ -64,28 +74,31 @@ def _order(arm: Described) -> list[tuple[bool, float, str]]:
     config = arm.config
     values = [config["agent.name"], config["preset"] or ""]
     values += [config[key] for key in sorted(config) if key.startswith("agent.")]
-    numeric = (int, float)
-    return [(False, x, "") if isinstance(x, numeric) else (True, 0, spell(x)) for x in values]
+    return list(map(sort_key, values))
 
 
 def current(rows: Sequence[Row], filters: Sequence[str]) -> list[Row]:
     """The rows that pass, less superseded and tuning runs unless a filter asks for those."""
     keys = {word.partition("=")[0] for word in filters}
     hidden = {"superseded", "tuning"} - keys - ({"tuning"} if "study" in keys else set())
+    if len({Path(row["path"]).parent for row in rows}) == 1 and rows[0]["superseded"]:
+        hidden = set()  # its own folder was named
     return [row for row in select(rows, filters) if not any(row[key] for key in hidden)]
 
 
 def select(rows: Sequence[Row], filters: Sequence[str]) -> list[Row]:
     """A filter is written like an override. A run without its key does not pass."""
     known = {"plan"}.union(*rows)
-    chosen = list(rows)
-    for word in filters:
+    chosen, words = list(rows), list(filters)
+    for word in words:
         key, equals, text = word.partition("=")
         if not equals:
             raise InputError(f"'{word}' is neither a folder nor a filter such as agent=dqn")
-        if rows and key not in known:
+        if f"{key}.start" in known:  # a constant schedule
+            words += [f"{key}.start={text}", f"{key}.end={text}"]
+        elif rows and key not in known:
             raise unknown("filter key", key, known)
-        if key == "plan":
+        elif key == "plan":
             chosen = [row for row in chosen if row["seed"] in _planned(row, text)]
         else:
             wanted = _spellings(text)

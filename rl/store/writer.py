@@ -13,6 +13,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from rl.state import Unsaveable
 from rl.store import events, files
 from rl.store.files import Record
 
@@ -39,8 +40,8 @@ class RunWriter:
     def resume(self) -> Any:
         """The last checkpoint's state, or None. Drops whatever was logged after it."""
         checkpoint = self.run / files.CHECKPOINT
-        sizes: dict[str, int]
-        sizes, state = pickle.loads(checkpoint.read_bytes()) if checkpoint.exists() else ({}, None)
+        saved: Any = pickle.loads(checkpoint.read_bytes()) if checkpoint.exists() else ({}, None)
+        sizes, state = saved
         for path in self.run.iterdir():
             if path.name in sizes:
                 os.truncate(path, sizes[path.name])
@@ -89,7 +90,11 @@ class RunWriter:
         self.flush(durable=True)
         logs = [name for name in (files.SCALARS, files.EPISODES) if name in self.pending]
         sizes = {name: (self.run / name).stat().st_size for name in logs}
-        files.write_atomically(self.run / files.CHECKPOINT, pickle.dumps((sizes, state), 5))
+        try:
+            data = pickle.dumps((sizes, state), 5)
+        except (pickle.PicklingError, AttributeError, TypeError) as error:
+            raise Unsaveable(str(error)) from error
+        files.write_atomically(self.run / files.CHECKPOINT, data)
 
     def close(self, status: str, agent: dict[str, Any] | None, **outcome: Any) -> None:
         if agent is not None:

@@ -1,14 +1,14 @@
 """Greedy episodes on an env and a random stream of their own."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 
 import numpy as np
 
 from rl import chance, loop
-from rl.build import Task
+from rl.build import Task, close
 from rl.core import NEVER, Agent
 from rl.jit import compilable
-from rl.sources import is_ours
 
 GOLDEN = 0x9E3779B97F4A7C15F39CC0605CEDC835  # spreads steps over the generator's 128-bit states
 
@@ -20,11 +20,10 @@ class Evaluator:
         self.origin = self.stream["state"]["state"]
         self.actor = loop.Greedy(agent, loop.Chooser(rng))
         self.track = loop.start(task.spec, task.max_steps)
-        env = task.make(rng)
-        self.drive = loop.driver(env, self.actor, self.track)
-        # Any other env may remember earlier evaluations, or draw from a global generator.
-        self.reusable = compilable(env) and is_ours(type(env).__module__)
-        self.contained = self.reusable and compilable(agent)
+        # Any other env may remember earlier evaluations, so each one gets a new env.
+        if task.built_in:
+            self.drive = loop.driver(task.make(rng), self.actor, self.track)
+        self.contained = task.built_in and compilable(agent)  # draws on no global generator
 
     def __call__(self, step: int, slice_steps: int, poll: Callable[[], None]) -> dict[str, float]:
         """Depends on the agent, the seed and the step alone."""
@@ -32,9 +31,11 @@ class Evaluator:
         self.rng.bit_generator.state = self.stream
         if self.contained:
             return self._play(slice_steps, poll)
-        with chance.aside(state >> 64):
-            if not self.reusable:
-                self.drive = loop.driver(self.task.make(self.rng), self.actor, self.track)
+        with chance.aside(state >> 64), ExitStack() as stack:
+            if not self.task.built_in:
+                env = self.task.make(self.rng)
+                stack.callback(close, env)
+                self.drive = loop.driver(env, self.actor, self.track)
             return self._play(slice_steps, poll)
 
     def _play(self, slice_steps: int, poll: Callable[[], None]) -> dict[str, float]:

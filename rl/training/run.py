@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -102,7 +103,8 @@ class Training:
         if last or now % self.eval_every == 0:
             point |= self.evaluate(self.step, self.slice, poll)
             if self.exact and (last or self._exact_is_due(now // self.eval_every)):
-                point |= self.exact()
+                with nullcontext() if self.evaluate.contained else chance.aside(self.step):
+                    point |= self.exact()
         if last or now % self.log_every == 0:
             point |= self._training_scalars()
         self.due = now + min(

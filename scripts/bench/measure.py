@@ -62,7 +62,8 @@ def per_step(words: str, steps: int) -> Cost:
 
 def python(statement: str, setup: str = "", cores: int = 1) -> Cost:
     """A statement in a Python session that has already run `setup`."""
-    script = f"import rl, time\n{setup}\nt = time.perf_counter()\n{statement}\nprint(time.perf_counter() - t)"
+    clock = "time.perf_counter()"
+    script = f"import rl, time\n{setup}\nt = {clock}\n{statement}\nprint({clock} - t)"
     cost, output = execute([sys.executable, "-c", script], cores)
     return Cost(float(output.split()[-1]), cost.megabytes)
 

@@ -4,6 +4,7 @@ import os
 import random
 import signal
 from pathlib import Path
+from typing import NamedTuple
 
 import gymnasium
 import numpy as np
@@ -11,6 +12,7 @@ from gymnasium import spaces
 from gymnasium.utils import EzPickle
 
 from rl.core import Spec
+from rl.jit import part
 
 
 class Counter:
@@ -25,6 +27,25 @@ class Counter:
     def step(self, action):
         self.n += 1
         return self.n, self.n, False, False
+
+
+@part
+class CompiledLiar(NamedTuple):
+    state: int = -1
+    spec = Spec(n_actions=1, sizes=(2,))
+
+    def reset(self):
+        return self.state
+
+    def step(self, action):
+        return 0, 0.0, True, False
+
+
+class Blind(Counter):
+    spec = Spec(n_actions=1, shape=(1,))
+
+    def reset(self):
+        return [np.nan]
 
 
 class Faulty:

@@ -14,7 +14,7 @@ for seed in range(3):
         while not done:
             ties = np.flatnonzero(q[state] == q[state].max())
             action = rng.integers(4) if rng.random() < 0.1 else ties[rng.integers(len(ties))]
-            after, reward, done, _, _ = env.step(action)
+            after, reward, done = env.step(action)[:3]
             q[state, action] += 0.5 * (float(reward) + q[after].max() - q[state, action])
             state = after
 print(time.perf_counter() - started)

@@ -27,7 +27,7 @@ class Maze(gymnasium.Env):
         return obs, reward, reward != 0, False, {}
 
 
-gymnasium.register("Maze-v0", lambda: Maze(), max_episode_steps=200)
+gymnasium.register("Maze-v0", lambda **_: Maze(), max_episode_steps=200)
 torch.set_num_threads(1)
 task, (width, batch, steps, seeds) = sys.argv[1], map(int, sys.argv[2:])
 for seed in range(seeds):
