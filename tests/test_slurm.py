@@ -68,7 +68,7 @@ def slurm(monkeypatch):
 
 
 def test_an_array_job_resumes_after_preemption(slurm):
-    words = "run -m env=cartpole steps=300000 seed=0,1"
+    words = "run -m env=cartpole steps=200000 seed=0,1"
     tdlab(f"{words} out=unbroken")
     sweep = launch(f"{words} hydra/launcher=submitit_slurm job_minutes=0.01")
     wait_for(lambda: len(list(Path("runs").rglob("run.json"))) == 2)

@@ -4,6 +4,7 @@ import numpy as np
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
+from matplotlib.patheffects import withStroke
 
 from rl.core import Array
 from rl.envs.finite import Mdp
@@ -11,6 +12,7 @@ from rl.envs.grid import MOVES
 
 MAX_ARROWS = 900  # cells; more are too small to read
 MAX_NUMBERS = 14  # columns
+HALO = [withStroke(linewidth=1.5, foreground="white")]  # keeps a number clear of the path
 
 
 def greedy_actions(q: Array) -> Array:
@@ -31,7 +33,7 @@ def draw_grid(ax: Axes, mdp: Mdp, values: Array, chosen: Array, label: str) -> N
     ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.25 / max(width, 6), 1)), label=label)
 
     rows, columns = np.divmod(mdp.likeliest_path(chosen), width)
-    ax.plot(columns, rows, color="#D55E00", linewidth=min(5, 150 / width), alpha=0.55)
+    ax.plot(columns, rows, color="#D55E00", linewidth=min(3, 150 / width), alpha=0.6)
     for state in range(cells.size) if cells.size <= MAX_ARROWS else ():
         row, column = divmod(state, width)
         if cells[row, column] in "SGX":
@@ -51,7 +53,13 @@ def draw_grid(ax: Axes, mdp: Mdp, values: Array, chosen: Array, label: str) -> N
             )
         if free[state] and max(width, height) <= MAX_NUMBERS:
             ax.text(
-                column, row + 0.38, f"{values[state]:.3g}", ha="center", va="center", size="x-small"
+                column,
+                row + 0.38,
+                f"{values[state]:.3g}",
+                ha="center",
+                va="center",
+                size="x-small",
+                path_effects=HALO,
             )
     ax.grid(False)
     ax.locator_params(integer=True, min_n_ticks=1)

@@ -73,8 +73,10 @@ def _repeat(texts: list[str], counts: list[int]) -> pd.Index:
 
 def read_log(path: str) -> dict[str, Array]:
     """A run's scalars by tag, NaN where a point lacks the tag. Do not change the arrays."""
-    file = Path(path, files.SCALARS)
-    return _read_log(path, file.stat().st_mtime_ns if file.exists() else 0)
+    try:
+        return _read_log(path, Path(path, files.SCALARS).stat().st_mtime_ns)
+    except FileNotFoundError:  # it failed before its first point
+        return _read_log(path, 0)
 
 
 @lru_cache(maxsize=10_000)  # each table and figure of a report reads them again

@@ -35,6 +35,7 @@ METRICS = {
     "final_q_bias": Metric("exact/q_bias", "last", better="lower"),
     "peak_q_bias": Metric("exact/q_bias", "max", better="lower"),
 }
+EPISODE_TAGS = "episodes/return", "episodes/length"
 _REDUCE = {
     "mean": np.mean,
     "last": lambda values: values[-1],
@@ -55,13 +56,16 @@ def measure(
 
     A run that never reaches the threshold is censored, and counts with its whole budget.
     """
-    log, episodes = read_log(path), files.read_episodes(Path(path))
-    episodes = episodes[episodes["length"].cumsum() <= at_step]
+    log = read_log(path)
+    if any(metric.tag in EPISODE_TAGS for metric in metrics.values()):
+        episodes = files.read_episodes(Path(path))
+        ends = episodes["length"].cumsum()
+        n = ends.searchsorted(at_step, "right")
     found = {}
     for name, metric in metrics.items():
-        if metric.tag in ("episodes/return", "episodes/length"):
-            values = episodes[metric.tag.removeprefix("episodes/")].astype(float)
-            times = episodes["length"].cumsum() if axis == "step" else np.arange(len(values)) + 1
+        if metric.tag in EPISODE_TAGS:
+            values = episodes[metric.tag.removeprefix("episodes/")][:n].astype(float)
+            times = ends[:n] if axis == "step" else np.arange(n) + 1
         elif metric.tag in log:
             logged = ~np.isnan(log[metric.tag]) & (log["step"] <= at_step)
             values, times = log[metric.tag][logged], log[axis][logged]

@@ -118,4 +118,4 @@ def seeds_needed(a: Array, b: Array) -> float:
 def holm(p_values: Sequence[float]) -> Array:
     from statsmodels.stats.multitest import multipletests
 
-    return multipletests(p_values, method="holm")[1] if len(p_values) else np.zeros(0)
+    return multipletests(p_values, method="holm")[1] if len(p_values) > 1 else np.array(p_values)

@@ -55,6 +55,7 @@ def folder_and_filters(words: Sequence[str]) -> tuple[str, list[str]]:
 def main(name: str | None = None) -> NoReturn:
     global _installed
     argv, _installed = sys.argv[1:], name is None
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     if name is None and (not argv or argv[0] in ("-h", "--help")):
         print("usage: tdlab COMMAND [--help]\n")
         print("\n".join(f"  {command:9}{purpose}" for command, purpose in COMMANDS.items()))

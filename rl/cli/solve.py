@@ -27,7 +27,7 @@ def main(argv: list[str]) -> int:
     columns = {"V": exact.v.to_numpy()}
     if args.after is not None:
         columns[f"after {args.after}"] = exact.after(args.after).to_numpy()
-    print(f"The {args.policy} policy at γ {exact.gamma:g}: start value {exact.start_value:.7g}")
+    print(f"The {args.policy} policy at gamma {exact.gamma:g}: start value {exact.start_value:.7g}")
     text.show(text.q_table(mdp, exact.q.to_numpy(), args.rows, **columns))
     if mdp.cells is not None and args.policy == "optimal":
         path = mdp.likeliest_path(policy)

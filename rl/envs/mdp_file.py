@@ -19,7 +19,7 @@ def mdp_file(file: FileText | None = None) -> Mdp:
         raise InputError("give a file with env.file=FILE")
     try:
         # Nodes keep their lines, and leave a state called `no` or `010` as it is written.
-        root = yaml.compose(file, yaml.CBaseLoader)
+        root = yaml.compose(file.replace("\N{NO-BREAK SPACE}", " "), yaml.CBaseLoader)
     except yaml.YAMLError as error:
         text = " ".join(str(error).replace('in "<unicode string>",', "at").split())
         raise InputError(text) from None
