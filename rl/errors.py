@@ -1,7 +1,11 @@
 """Errors that are the user's to fix, and so are shown without a traceback."""
 
 import difflib
+import traceback
 from collections.abc import Iterable
+from pathlib import Path
+
+from rl.sources import PACKAGE, is_installed
 
 
 class InputError(ValueError):
@@ -18,6 +22,18 @@ class RunError(RuntimeError):
             f"cannot write runs{where}: {error.strerror or error}. "
             "Finished runs are safe; fix this and repeat the command"
         )
+
+
+def cause(error: BaseException) -> str:
+    """An exception in one line, with the last place in the user's own code that it passed."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [
+        f
+        for f in frames
+        if not is_installed(Path(f.filename)) and PACKAGE not in Path(f.filename).parents
+    ]
+    place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:500]}{place}"
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:

@@ -2,7 +2,6 @@
 
 import json
 import time
-import traceback
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -17,7 +16,7 @@ from rl.config.inputs import read_inputs
 from rl.config.labels import is_task_key
 from rl.config.sweep import Choice
 from rl.config.tree import Config, flatten
-from rl.errors import InputError
+from rl.errors import InputError, cause
 from rl.jit import compilable
 from rl.store import files
 from rl.store.agents import pack_agent
@@ -65,13 +64,13 @@ class Arm:
             **self.extra,
         }
 
-    def record_failure(self, seed: int, cause: str) -> None:
+    def record_failure(self, seed: int, reason: str) -> None:
         """For a run that could not say so itself. Its logs and checkpoint stay."""
         run = self.path(seed)
         run.mkdir(parents=True, exist_ok=True)
         if lock := files.claim(run):
             if files.read_record(run).get("status") not in files.DONE:
-                outcome = {"status": "failed", "time": time.time(), "error": cause}
+                outcome = {"status": "failed", "time": time.time(), "error": reason}
                 files.write_json(run / files.RECORD, self.record(seed) | outcome)
             lock.close()
 
@@ -135,9 +134,7 @@ def _try_out(config: Config, inputs: dict[str, str]) -> tuple[set[str], float, b
     except InputError as error:
         raise InputError(f"{pair}: {error}") from None
     except Exception as error:
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        place = f"{Path(frame.filename).name}, line {frame.lineno}"
-        raise InputError(f"{pair}: {type(error).__name__}: {error} ({place})") from error
+        raise InputError(f"{pair}: {cause(error)}") from error
     modules = {"rl.training.run", *state.modules(env), *state.modules(agent), *_targets(config)}
     if "__main__" in modules:
         raise InputError(f"{pair}: move its classes into a module, so that workers can import them")

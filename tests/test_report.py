@@ -73,7 +73,7 @@ def test_an_ad_hoc_sweep_gets_the_figures_that_fit():
     run("env=cartpole agent.replay=true,false agent.hidden=[4],[8] steps=50 seed=0,1 study=a")
     run("env=student,two_state agent=sarsa agent.lr=0.1,0.2,0.4 steps=50 seed=0,1 study=b")
     a, b = rl.report()
-    assert (a / "figures/cartpole_grid.png").exists()
+    assert (a / "figures/cartpole_grid.png").exists() and (a / "effects.csv").exists()
     assert (b / "figures/student_sensitivity_agent_lr.png").exists() and (
         b / "figures/profiles.png"
     ).exists()

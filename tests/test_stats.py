@@ -90,7 +90,7 @@ def test_arms_without_spread_can_differ():
     store("a", [-13] * 12)
     store("b", [-15] * 12)
     row = comparison()
-    assert (row.verdict, row.ci_low, row.ci_high) == ("a is higher", 2, 2)
+    assert (row.verdict, row.ci_low, row.ci_high) == ("a is better", 2, 2)
 
 
 def test_metrics():
@@ -119,14 +119,14 @@ def test_lost_runs_are_counted_and_named(status):
 def test_diverged_runs_rank_worst():
     store("a", [9, *["diverged"] * 14])
     store("b", [1] * 15)
-    assert comparison().verdict == "b is higher; 14 diverged, ranked worst"
+    assert comparison().verdict == "b is better; 14 diverged, ranked worst"
 
 
 def test_an_arm_that_always_diverges_is_reported():
     store("a", ["diverged"] * 10)
     store("b", [1] * 10)
     assert (summary().n, summary().n_diverged) == (0, 10)
-    assert comparison().verdict.startswith("b is higher")
+    assert comparison().verdict.startswith("b is better")
     assert "nan" not in (rl.report()[0] / "report.md").read_text().lower()
 
 

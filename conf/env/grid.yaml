@@ -10,5 +10,5 @@ slip: 0.0
 gamma: 0.9
 budget: {steps: 100000}
 tuned:
-  tabular: {initial_value: 1.0, epsilon: {end: 0.0}}
+  tabular: {initial_value: 1.0, epsilon: {end: 0.0}, lr_scale: {end: 0.0}}
   dqn: {train_every: 4, epsilon: {fraction: 0.5}}

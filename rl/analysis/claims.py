@@ -10,9 +10,10 @@ import pandas as pd
 import yaml
 
 from rl.analysis import stats
-from rl.analysis.load import Runs, load_runs
+from rl.analysis.load import Runs, config_keys, load_runs, rows_of
 from rl.analysis.metrics import METRICS, Metric
 from rl.analysis.tables import evidence, scores, test_family
+from rl.config.labels import differing
 from rl.config.tree import sort_key, spell
 from rl.errors import InputError, unknown
 from rl.sources import shipped
@@ -86,8 +87,13 @@ def check_claims(
     for claim in experiment.claims:
         for task in [claim.env] if claim.env else table.env.unique():
             some = table[(table.env == task) & (table.metric == claim.metric)]
-            exact = metrics[claim.metric].tag.startswith("exact/")
-            pairs.append((some[some.arm == claim.higher], some[some.arm == claim.lower], exact))
+            pairs.append(
+                (
+                    some[some.arm == claim.higher],
+                    some[some.arm == claim.lower],
+                    metrics[claim.metric],
+                )
+            )
             absent = [arm for arm in (claim.higher, claim.lower) if arm not in set(table.arm)]
             note = "; ".join(str(unknown("arm", arm, table.arm)) for arm in absent)
             rows.append(
@@ -98,7 +104,7 @@ def check_claims(
         notes = [
             note
             for note in result["verdict"].split("; ")
-            if not note.endswith(("higher", "difference"))
+            if not note.endswith((" is better", " is higher", "clear difference"))
         ]
         row |= result | {"verdict": outcome, "note": row["note"] or "; ".join(notes)}
     columns = (
@@ -109,28 +115,26 @@ def check_claims(
 
 def effects(
     runs: Runs,
-    keys: tuple[str, str] = ("agent.replay", "agent.target_net"),
+    keys: tuple[str, str] | None = None,
     at_step: int | None = None,
     metrics: Mapping[str, Metric] = METRICS,
 ) -> pd.DataFrame:
     """Both main effects and the interaction, on each task that has one arm in each of 2×2 cells.
 
-    A main effect is a key's higher value less its lower, averaged over the other key.
+    The keys are by default the two that vary. A main effect is a key's higher value less its
+    lower, averaged over the other key.
     """
     runs, rows = load_runs(runs), []
-    contrasts: dict[str, list[float]] = {
-        keys[0]: [-0.5, -0.5, 0.5, 0.5],
-        keys[1]: [-0.5, 0.5, -0.5, 0.5],
-        "interaction": [1, -1, -1, 1],
-    }
+    contrasts: list[list[float]] = [[-0.5, -0.5, 0.5, 0.5], [-0.5, 0.5, -0.5, 0.5], [1, -1, -1, 1]]
     for (study, task), of_task in runs.groupby(["study", "task"], sort=False):
-        arms = cells(of_task, keys)
+        pair: Any = keys or differing(rows_of(of_task.drop_duplicates("arm")[config_keys(runs)]))
+        arms = cells(of_task, pair) if len(pair) == 2 else {}
         if len(arms) != 4:
             continue
         for metric, table in scores(of_task, at_step, metrics).groupby("metric", sort=False):
             groups = [evidence(table[table.arm == arm]) for arm in arms.values()]
             if all(map(len, groups)):
-                for name, weights in contrasts.items():
+                for name, weights in zip([*pair, "interaction"], contrasts):
                     estimate = stats.contrast(stats.at_worst(groups), weights)
                     rows.append((study, task, metric, name.removeprefix("agent."), *estimate))
     return pd.DataFrame(

@@ -12,8 +12,8 @@ from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 from rl.analysis import curves, stats
 from rl.analysis.across import normalized
 from rl.analysis.claims import cells
-from rl.analysis.load import budget_axis, rows_of
-from rl.analysis.markup import number
+from rl.analysis.load import budget_axis, config_keys, rows_of
+from rl.analysis.markup import number, title
 from rl.analysis.metrics import METRICS, Metric
 from rl.analysis.style import Style, figure, legend, look, plain
 from rl.analysis.tables import one_task, scores, summarize
@@ -115,10 +115,6 @@ def _scores_of(
     return table
 
 
-def _title(metric: str) -> str:
-    return plain(metric.replace("_", " ").capitalize())
-
-
 @figure
 def plot_scores(
     runs: pd.DataFrame,
@@ -145,17 +141,12 @@ def plot_scores(
                 mean, y, xerr=np.nan_to_num(high - low) / 2, fmt="D", color="k", ms=4, capsize=3
             )
     ax.set_yticks(range(len(labels)), labels)
-    ax.set(ylim=(len(labels) - 0.5, -0.5), xlabel=_title(metric), ylabel="Arm")
+    ax.set(ylim=(len(labels) - 0.5, -0.5), xlabel=plain(title(metric)), ylabel="Arm")
     ax.set_title(plain(runs.task.iloc[0]))
     ax.locator_params(axis="x", nbins=5)
     if len(ax.figure.axes) == 1:
         lines = max(label.count("\n") + 1 for label in labels)
         ax.figure.set_figheight(0.9 + len(labels) * max(0.35, 0.02 * style.font_size * lines))  # type: ignore[union-attr]
-
-
-def config_keys(runs: pd.DataFrame) -> list[str]:
-    own = ("steps", "episodes", "preset", "time_limit", "env.gamma", "env.features")
-    return [key for key in runs if key.startswith("agent.") or key in own]
 
 
 @figure
@@ -200,7 +191,7 @@ def plot_sensitivity(
     if values[0] > 0 and values[-1] / values[0] > 20:
         ax.set_xscale("log")
         ax.xaxis.set_minor_formatter(NullFormatter())
-    ax.set(xlabel=plain(key), ylabel=_title(metric), title=plain(runs.task.iloc[0]))
+    ax.set(xlabel=plain(key), ylabel=plain(title(metric)), title=plain(runs.task.iloc[0]))
     legend(ax, entries, style)
 
 
@@ -234,7 +225,7 @@ def plot_grid(
         annot=np.reshape(texts, shape) if max(shape) <= 6 else False,
         fmt="",
         cmap="viridis_r" if metrics[metric].better == "lower" else "viridis",
-        cbar_kws={"label": _title(metric)},
+        cbar_kws={"label": plain(title(metric))},
         ax=ax,
     )
     ax.set(ylabel=plain(keys[0]), xlabel=plain(keys[1]), title=plain(runs.task.iloc[0]))

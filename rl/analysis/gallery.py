@@ -10,7 +10,7 @@ import pandas as pd
 
 from rl.analysis import figures, value_figures
 from rl.analysis.claims import cells
-from rl.analysis.load import budget_axis, rows_of
+from rl.analysis.load import budget_axis, config_keys, rows_of
 from rl.config.labels import differing
 from rl.config.tree import spell
 from rl.errors import InputError, unknown
@@ -76,7 +76,7 @@ def swept(runs: pd.DataFrame, finite: bool) -> Iterator[Picture]:
     arms = runs.drop_duplicates("arm")
     keys: dict[str, int] = {}
     for _, of_agent in arms.groupby("agent", sort=False):
-        for key in differing(rows_of(of_agent[figures.config_keys(runs)])):
+        for key in differing(rows_of(of_agent[config_keys(runs)])):
             levels = of_agent[key].map(spell).nunique()
             if len(of_agent) % levels == 0:  # as in a grid
                 keys[key] = max(keys.get(key, 0), levels)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import seaborn as sns
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.patheffects import withStroke
@@ -10,8 +11,6 @@ from rl.core import Array
 from rl.envs.finite import Mdp
 from rl.envs.grid import MOVES
 
-MAX_ARROWS = 900  # cells; more are too small to read
-MAX_NUMBERS = 14  # columns
 HALO = [withStroke(linewidth=1.5, foreground="white")]  # keeps a number clear of the path
 
 
@@ -34,7 +33,10 @@ def draw_grid(ax: Axes, mdp: Mdp, values: Array, chosen: Array, label: str) -> N
 
     rows, columns = np.divmod(mdp.likeliest_path(chosen), width)
     ax.plot(columns, rows, color="#D55E00", linewidth=min(3, 150 / width), alpha=0.6)
-    for state in range(cells.size) if cells.size <= MAX_ARROWS else ():
+    # A cell's side in points decides what there is room for.
+    box = ax.get_window_extent()
+    side = min(box.width / width, 1.1 * box.height / height) * 72 / ax.figure.dpi
+    for state in range(cells.size) if side >= 8 else ():
         row, column = divmod(state, width)
         if cells[row, column] in "SGX":
             at = (column, row) if not free[state] else (column - 0.33, row - 0.3)
@@ -51,7 +53,7 @@ def draw_grid(ax: Axes, mdp: Mdp, values: Array, chosen: Array, label: str) -> N
                 color="k",
                 zorder=3,
             )
-        if free[state] and max(width, height) <= MAX_NUMBERS:
+        if free[state] and side >= 3.1 * rcParams["font.size"]:
             ax.text(
                 column,
                 row + 0.38,

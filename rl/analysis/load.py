@@ -89,3 +89,9 @@ def _read_log(path: str, _modified: int) -> dict[str, Array]:
 def budget_axis(runs: pd.DataFrame) -> str:
     """What these runs' budgets count: episodes only if none of them counts steps."""
     return "episode" if runs["steps"].isna().all() else "step"
+
+
+def config_keys(runs: pd.DataFrame) -> list[str]:
+    """The columns in which one task's arms can differ."""
+    own = ("steps", "episodes", "preset", "time_limit", "env.gamma", "env.features")
+    return [key for key in runs if key.startswith("agent.") or key in own]

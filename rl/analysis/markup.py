@@ -24,13 +24,18 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{round(value, 12) + 0.0:.4g}"
 
 
-def interval(value: float, low: float, high: float) -> str:
+def interval(value: float, low: float, high: float, width: float) -> str:
+    """Rounded to two digits of half of `width`."""
     if math.isnan(low) or low == high:
         return number(value)
-    digits = max(0, 1 - math.floor(math.log10((high - low) / 2)))  # two of the half-width's
+    digits = max(0, 1 - math.floor(math.log10(width / 2)))
     if digits > 6 or abs(value) > 1e9:
         return f"{number(value)} [{number(low)}, {number(high)}]"
     return "{} [{}, {}]".format(*(f"{x:z,.{digits}f}" for x in (value, low, high)))
+
+
+def title(name: str) -> str:
+    return name.replace("_", " ").capitalize()
 
 
 def csv(table: pd.DataFrame) -> str:

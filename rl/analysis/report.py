@@ -39,7 +39,8 @@ def report(
         table = frame(catalog.current(rows, filters))
         older = [(row["study"], row["arm_id"]) for row in rows if row["superseded"]]
     if table.empty:
-        raise InputError(f"no runs match {' '.join(filters)}" if filters else "there are no runs")
+        studies = ", ".join(load_runs(runs).study.unique()) or "none"
+        raise InputError(f"no runs match {' '.join(filters)}; the studies there: {studies}")
     if table.superseded.any():
         raise InputError("a report never pools superseded runs with current ones")
     if at_step is not None and at_step > max(
@@ -94,9 +95,10 @@ class _Report:
         compared = self.scores[self.scores.arm.isin([*self.focus.arm, self.baseline])]
         known = self.baseline if self.baseline in set(compared.arm) else None
         self.comparisons = tables.compare(compared, known, metrics=self.metrics)
-        factors = self.experiment.factors or claims.Factors(("agent.replay", "agent.target_net"))
-        crossed = self._where(self.runs, factors.where)
-        self.effects = claims.effects(crossed, factors.keys, self.at_step, self.metrics)
+        factors = self.experiment.factors
+        crossed = self._where(self.runs, factors.where) if factors else self.runs
+        keys = factors.keys if factors else None
+        self.effects = claims.effects(crossed, keys, self.at_step, self.metrics)
 
         with self.folder as folder:
             folder.write("summary.csv", markup.csv(self.summary))
@@ -168,7 +170,9 @@ class _Report:
             comparisons, [*sections.LEADING, *self.experiment.metrics]
         )
         for name, table, caption in shown:
-            yield from self._table(f"{task}_{name}", table, caption)
+            yield from self._table(name and f"{task}_{name}", table, caption)
+        for name, table in sections.metric_tables(summary):
+            self._latex(f"{task}_{name}", table)
 
         drawn = self.focus[self.focus.task == task]
         if drawn.arm.nunique() > gallery.MAX_DRAWN:
@@ -195,8 +199,12 @@ class _Report:
 
     def _table(self, name: str, table: pd.DataFrame, caption: str) -> Iterator[Block]:
         if len(table):
-            self.folder.write(f"tables/{self.folder.name('tables', name)}.tex", markup.latex(table))
+            self._latex(name, table)
             yield Block("table", table, caption)
+
+    def _latex(self, name: str, table: pd.DataFrame) -> None:
+        if name:
+            self.folder.write(f"tables/{self.folder.name('tables', name)}.tex", markup.latex(table))
 
     def _figure(self, task: str, picture: Picture, runs: pd.DataFrame) -> Iterator[Block]:
         plot, caption = gallery.PLOTS[picture.plot], picture.caption

@@ -4,15 +4,21 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from rl.analysis.markup import interval, number
+from rl.analysis.markup import interval, number, title
 
-Shown = tuple[str, pd.DataFrame, str]  # a file's name, the table and its caption
+Shown = tuple[
+    str, pd.DataFrame, str
+]  # a LaTeX file's name if it gets one, the table and its caption
 LEADING = ["final_regret", "final_return", "mean_return", "late_train_return"]
 PER_TABLE = 3  # metrics, so that a table fits a page
 
 
 def intervals(table: pd.DataFrame, column: str) -> list[str]:
-    return list(map(interval, table[column], table.ci_low, table.ci_high))
+    """Rows of one metric share their digits."""
+    widths = (table.ci_high - table.ci_low).where(lambda width: width > 0)
+    if "claim" not in table:
+        widths = widths.groupby(table.get("metric", widths * 0)).transform("median")
+    return list(map(interval, table[column], table.ci_low, table.ci_high, widths))
 
 
 def _p(values: pd.Series) -> list[str]:
@@ -21,11 +27,7 @@ def _p(values: pd.Series) -> list[str]:
 
 def summary_tables(summary: pd.DataFrame) -> Iterator[Shown]:
     """Of one task."""
-    cells = [
-        text + (f" ({never} never)" if never else "")
-        for text, never in zip(intervals(summary, "mean"), summary.n_unsolved)
-    ]
-    wide = summary.assign(cell=cells).pivot(index="arm", columns="metric", values="cell")
+    wide = summary.assign(cell=_means(summary)).pivot(index="arm", columns="metric", values="cell")
     finals = summary[summary.metric == "final_return"].set_index("arm")
     wide = wide.reindex(finals.index)[list(summary.metric.unique())].fillna("n/a")
     counts = [
@@ -35,12 +37,27 @@ def summary_tables(summary: pd.DataFrame) -> Iterator[Shown]:
         for row in finals.itertuples()
     ]
     for part, i in enumerate(range(0, wide.shape[1], PER_TABLE), 1):
-        table = wide.iloc[:, i : i + PER_TABLE].rename_axis(columns=None).reset_index()
+        table = wide.iloc[:, i : i + PER_TABLE].reset_index().rename(columns=title)
         table.insert(1, "n", counts)
         caption = "Means over runs, with 95% intervals. No interval: one run, or all the same."
-        yield ("summary", table, caption) if part == 1 else (f"summary_{part}", table, "")
+        yield ("summary", table, caption) if part == 1 else ("", table, "")
     notes = pd.DataFrame({"IQM": finals.iqm.map(number), "note": finals.note}).reset_index()
-    yield "iqm", notes, "The interquartile mean of the final return."
+    yield "", notes.rename(columns={"arm": "Arm", "note": "Note"}), "The final return's IQM."
+
+
+def metric_tables(summary: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each metric alone, narrow enough for a paper's column."""
+    for metric, rows in summary.groupby("metric", sort=False):
+        counts = [
+            f"{r.n} of {r.n + r.n_diverged + r.n_missing}" if r.n_diverged + r.n_missing else r.n
+            for r in rows.itertuples()
+        ]
+        yield metric, pd.DataFrame({"Arm": rows.arm, "n": counts, title(metric): _means(rows)})
+
+
+def _means(summary: pd.DataFrame) -> list[str]:
+    texts = zip(intervals(summary, "mean"), summary.n_unsolved)
+    return [text + (f" ({never} never)" if never else "") for text, never in texts]
 
 
 def comparison_tables(comparisons: pd.DataFrame, metrics: Sequence[str]) -> Iterator[Shown]:
@@ -51,10 +68,10 @@ def comparison_tables(comparisons: pd.DataFrame, metrics: Sequence[str]) -> Iter
             "b": rows.arm_b,
             "a - b": intervals(rows, "difference"),
             "p (Holm)": _p(rows.p_holm),
-            "seeds": rows.seeds_needed.map(number),
-            "verdict": rows.verdict,
+            "Seeds": rows.seeds_needed.map(number),
+            "Verdict": rows.verdict,
         }
-        caption = f"Differences in {metric}; seeds is how many an arm would need for 80% power."
+        caption = f"{title(metric)}. Seeds: how many an arm needs for 80% power."
         yield f"compare_{metric}", pd.DataFrame(table), caption
 
 

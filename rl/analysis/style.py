@@ -90,7 +90,8 @@ def figure(draw: Callable[..., None]) -> Callable[..., Axes]:
             own = ax is None
             if ax is None:
                 _, ax = plt.subplots(
-                    figsize=(style.width, 0.55 * style.width), layout="constrained"
+                    figsize=(style.width, max(0.55 * style.width, 0.3 * style.font_size)),
+                    layout="constrained",
                 )
             canvas: Any = ax.figure
             try:

@@ -149,8 +149,8 @@ def compare(
         pairs = (
             [(arm, first) for arm in arms if arm != first] if first else list(combinations(arms, 2))
         )
-        exact = keys[2] in metrics and metrics[keys[2]].tag.startswith("exact/")
-        results = test_family([(arms[a], arms[b], exact) for a, b in pairs])
+        metric = metrics.get(keys[2], Metric(keys[2], better="neither"))
+        results = test_family([(arms[a], arms[b], metric) for a, b in pairs])
         for (a, b), result in zip(pairs, results):
             rows.append(
                 dict(zip(("study", "env", "metric", "arm_a", "arm_b"), (*keys, a, b))) | result
@@ -163,28 +163,34 @@ def evidence(group: pd.DataFrame) -> Array:
     return group.value.dropna().to_numpy()
 
 
-def test_family(pairs: list[tuple[pd.DataFrame, pd.DataFrame, bool]]) -> list[dict[str, Any]]:
-    """Tests with Holm's correction. Each is two arms' scores, and whether those are discounted."""
+def test_family(pairs: list[tuple[pd.DataFrame, pd.DataFrame, Metric]]) -> list[dict[str, Any]]:
+    """Tests with Holm's correction. Each is of two arms' scores on a metric."""
     results = []
-    for a, b, discounted in pairs:
+    for a, b, metric in pairs:
         x, y = evidence(a), evidence(b)
         result: dict[str, Any] = {"n_a": len(x), "n_b": len(y), "p": 1.0, "sign": 0, "verdict": ""}
         if not (len(x) and len(y)):
             result["verdict"] = "not compared: an arm has no scores"
-        elif discounted and a.gamma.iloc[0] != b.gamma.iloc[0]:
+        elif metric.tag.startswith("exact/") and a.gamma.iloc[0] != b.gamma.iloc[0]:
             result["verdict"] = "not compared: different discounts"
         else:
             result |= stats.difference(x, y, len(pairs))._asdict()
         results.append(result)
-    for (a, b, _), result, p in zip(pairs, results, stats.holm([each["p"] for each in results])):
+    for (a, b, metric), result, p in zip(
+        pairs, results, stats.holm([each["p"] for each in results])
+    ):
         result |= {"p_holm": p, "found": result["sign"] if p < stats.ALPHA else 0}
-        result["verdict"] = result["verdict"] or _verdict(a, b, result)
+        result["verdict"] = result["verdict"] or _verdict(a, b, metric, result)
     return results
 
 
-def _verdict(a: pd.DataFrame, b: pd.DataFrame, result: dict[str, Any]) -> str:
+def _verdict(a: pd.DataFrame, b: pd.DataFrame, metric: Metric, result: dict[str, Any]) -> str:
     n = result["n_a"] + result["n_b"]
-    verdict = {1: "a is higher", -1: "b is higher", 0: "no clear difference"}[result["found"]]
+    judged = metric.better != "neither" and metric.tag != "exact/q_bias"  # which is best at 0
+    word, sign = ("better", -1 if metric.better == "lower" else 1) if judged else ("higher", 1)
+    verdict = {sign: f"a is {word}", -sign: f"b is {word}", 0: "no clear difference"}[
+        result["found"]
+    ]
     diverged = np.isinf(a.value).sum() + np.isinf(b.value).sum()
     notes = {
         f"{diverged} diverged, ranked worst": diverged,

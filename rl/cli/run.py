@@ -127,7 +127,7 @@ def _show_results(plan: Sequence[Entry]) -> bool:
         print(f"{status}: {arm}, seed {', '.join(map(str, seeds))}: {error}")
     if failed:
         out = shlex.quote(str(plan[0].arm.folder.parent))
-        print(f"Tracebacks:  {spelled('runs')} show {out} status=failed\n")
+        print(f"Tracebacks:  {spelled('runs')} show {out} plan={plan_name(plan)} status=failed\n")
     return failed
 
 

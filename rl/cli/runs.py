@@ -66,10 +66,8 @@ def _show(rows: list[Row]) -> None:
             key: record[key] for key in ("config", "libraries", "commits", "final") if key in record
         }
         print(f"# {row['path']}\nstatus: {row['status']}\ncommand: {record['command']}")
-        print(
-            yaml.safe_dump(details, sort_keys=False),
-            record.get("traceback") or row["error"] or "",
-            sep="",
-        )
+        print(yaml.safe_dump(details, sort_keys=False, default_flow_style=None, width=100))
+        if row["error"]:
+            print(record.get("traceback") or row["error"])
     if len(rows) > MAX_SHOWN:
         print(f"{len(rows) - MAX_SHOWN} more runs match; add a filter such as seed=0.")

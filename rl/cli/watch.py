@@ -29,6 +29,8 @@ def main(argv: list[str]) -> int:
         raise InputError("no finished run matches")
     row = max(rows, key=lambda row: row["time"])
     agent = Trained(row["path"], images=bool(args.gif or args.window))
+    if agent.task.spec.sizes and getattr(agent.agent, "estimates_values", True):
+        text.show(text.q_table(agent.task.mdp, agent.q_table(), args.rows))
     print(f"{row['task']}, {row['arm']}, seed {row['seed']} ({row['run']})")
 
     fps = args.fps or (5 if agent.task.spec.sizes else 30)
@@ -43,6 +45,4 @@ def main(argv: list[str]) -> int:
         print(f"Return {earned:g} in {length} steps" + " (time limit)" * truncated)
     if args.gif:
         print(f"GIF: {args.gif}")
-    if agent.task.spec.sizes and getattr(agent.agent, "estimates_values", True):
-        text.show(text.q_table(agent.task.mdp, agent.q_table(), args.rows))
     return 0

@@ -93,7 +93,8 @@ class Composer:
 
     def find(self, group: str, name: Any) -> Path:
         if name not in self.options(group):
-            raise unknown(group, str(name), self.options(group))
+            error = unknown(group, str(name), self.options(group))
+            raise error if self.dirs[1:] else InputError(f"{error} (your own need --config-dir)")
         return next(p for folder in self.dirs if (p := folder / group / f"{name}.yaml").exists())
 
     def load(self, overrides: Sequence[str]) -> DictConfig:

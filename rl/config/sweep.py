@@ -19,6 +19,16 @@ from rl.errors import InputError, unknown
 
 MAX_ARMS = 100_000
 SETTINGS = schema.Settings.__struct_fields__
+# Mistakes for which the nearest name would mislead.
+HINTS = {
+    "seeds": "give several as -m seed='range(30)'",
+    "agent.learning_rate": "the step size is agent.lr",
+    "agent.alpha": "the step size is agent.lr",
+    "agent.gamma": "the discount is env.gamma",
+    "env.map": "add env=grid",
+    "env.file": "add env=mdp",
+    "env.id": "add env=gym",
+}
 
 
 class ArmEntry(msgspec.Struct, forbid_unknown_fields=True):
@@ -81,7 +91,11 @@ def expand(texts: Sequence[str], composer: Composer) -> Request:
     narrowed = name and any(composer.is_group(word.key) for word in typed)
     for key in [word.key for word in typed] if narrowed else expansion.used:
         if not expansion.used.get(key, True):
-            raise unknown("key", key, expansion.known)
+            raise (
+                InputError(f"{key}: {HINTS[key]}")
+                if key in HINTS
+                else unknown("key", key, expansion.known)
+            )
 
     settings = schema.settings(expansion.settings)
     settings.study = settings.study or name or "default"

@@ -11,6 +11,7 @@ from typing import Any
 
 from rl import state
 from rl.build import close
+from rl.errors import cause
 from rl.plan import Arm
 from rl.store import files
 from rl.store.agents import pack_agent
@@ -91,8 +92,7 @@ def _attempt(arm: Arm, seed: int, control: Control, watch: Any) -> str:
     except (Exception, SystemExit) as error:
         if isinstance(error, OSError) and error.errno in NO_ROOM:
             raise
-        cause = traceback.format_exception_only(error)[-1].strip()
-        status, outcome = "failed", {"error": cause, "traceback": traceback.format_exc()}
+        status, outcome = "failed", {"error": cause(error), "traceback": traceback.format_exc()}
     finally:
         if training is not None:
             close(training.env)

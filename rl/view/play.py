@@ -48,6 +48,12 @@ def window(agent: Trained, fps: float) -> Iterator[See]:
 
     from rl.view.frames import painter
 
+    pygame.display.init()
+    if (
+        pygame.display.get_driver() in ("dummy", "offscreen")
+        and "SDL_VIDEODRIVER" not in os.environ
+    ):
+        raise InputError("there is no display for a window; use --gif FILE")
     paint, clock = painter(agent.env, agent.task.mdp), pygame.time.Clock()
 
     def see(obs: Observation, length: int, earned: float) -> None:
@@ -70,6 +76,7 @@ def window(agent: Trained, fps: float) -> Iterator[See]:
 def gif(agent: Trained, fps: float, path: Path) -> Iterator[See]:
     from rl.view.frames import painter
 
+    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # Gymnasium draws with pygame
     paint = painter(agent.env, agent.task.mdp)
     frames: list[Any] = []
 
