@@ -12,7 +12,7 @@ import yaml
 from rl.analysis import stats
 from rl.analysis.load import Runs, config_keys, load_runs, rows_of
 from rl.analysis.metrics import METRICS, Metric
-from rl.analysis.tables import evidence, scores, test_family
+from rl.analysis.tables import compare_pairs, evidence, scores
 from rl.config.labels import differing
 from rl.config.tree import sort_key, spell
 from rl.errors import InputError, unknown
@@ -99,7 +99,7 @@ def check_claims(
             rows.append(
                 msgspec.structs.asdict(claim) | {"env": task, "claim": claim.text, "note": note}
             )
-    for row, result in zip(rows, test_family(pairs)):
+    for row, result in zip(rows, compare_pairs(pairs)):
         outcome = {1: "supported", -1: "contradicted", 0: "inconclusive"}[result["found"]]
         notes = [
             note

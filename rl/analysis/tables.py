@@ -150,7 +150,7 @@ def compare(
             [(arm, first) for arm in arms if arm != first] if first else list(combinations(arms, 2))
         )
         metric = metrics.get(keys[2], Metric(keys[2], better="neither"))
-        results = test_family([(arms[a], arms[b], metric) for a, b in pairs])
+        results = compare_pairs([(arms[a], arms[b], metric) for a, b in pairs])
         for (a, b), result in zip(pairs, results):
             rows.append(
                 dict(zip(("study", "env", "metric", "arm_a", "arm_b"), (*keys, a, b))) | result
@@ -163,7 +163,7 @@ def evidence(group: pd.DataFrame) -> Array:
     return group.value.dropna().to_numpy()
 
 
-def test_family(pairs: list[tuple[pd.DataFrame, pd.DataFrame, Metric]]) -> list[dict[str, Any]]:
+def compare_pairs(pairs: list[tuple[pd.DataFrame, pd.DataFrame, Metric]]) -> list[dict[str, Any]]:
     """Tests with Holm's correction. Each is of two arms' scores on a metric."""
     results = []
     for a, b, metric in pairs:

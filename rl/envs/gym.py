@@ -34,7 +34,7 @@ class GymEnv:
         if id is None:
             raise InputError("give a task with env.id=ID, such as env.id=CartPole-v1")
         try:
-            if register:
+            if register and id not in gymnasium.registry:
                 load_env_creator(register)()
             # The loop applies the time limit, so that env.max_steps can also lengthen it.
             options = {"disable_env_checker": True, **(kwargs or {}), "max_episode_steps": -1}
