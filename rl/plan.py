@@ -1,12 +1,14 @@
 """The plan: each arm's identity and folder, after checking that it can be built."""
 
+from __future__ import annotations
+
 import json
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,7 +16,6 @@ from rl import chance, provenance, sources, state
 from rl.build import build_agent, build_task, close
 from rl.config.inputs import read_inputs
 from rl.config.labels import is_task_key
-from rl.config.sweep import Choice
 from rl.config.tree import Config, flatten
 from rl.errors import InputError, cause
 from rl.jit import compilable
@@ -22,6 +23,9 @@ from rl.store import files
 from rl.store.agents import pack_agent
 from rl.store.arms import Study, folder_name
 from rl.training.run import step_seconds
+
+if TYPE_CHECKING:  # workers import this module, and need no Hydra
+    from rl.config.sweep import Choice
 
 RUN_SECONDS = 0.005  # what any run costs beside its steps
 

@@ -1,6 +1,8 @@
 """The commands. Each module has `main(argv)`, and imports only what it needs."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import sys
 from collections.abc import Sequence
@@ -55,6 +57,9 @@ def folder_and_filters(words: Sequence[str]) -> tuple[str, list[str]]:
 def main(name: str | None = None) -> NoReturn:
     global _installed
     argv, _installed = sys.argv[1:], name is None
+    # Collecting garbage among the libraries' many objects would be a fifth of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     if name is None and (not argv or argv[0] in ("-h", "--help")):
         print("usage: tdlab COMMAND [--help]\n")

@@ -3,6 +3,7 @@
 When stdin closes, as it does if the parent stops or dies, the worker checkpoints and leaves.
 """
 
+import gc
 import os
 import pickle
 import queue
@@ -27,6 +28,7 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
 
+    gc.set_threshold(100_000)  # as in the command
     from rl import sources
     from rl.runner import job
 
@@ -62,6 +64,8 @@ def main() -> None:
             for seed in seeds:
                 if not control.stop:
                     send("ended", job.execute(arm, seed, control))
+            if arm.seconds > 1:  # a run's buffers may hang in a reference cycle
+                gc.collect()
     except OSError as error:
         send("fatal", str(RunError.unwritable(error)))
     sys.stdout.flush()
