@@ -65,7 +65,7 @@ def test_a_stopped_run_resumes_exactly(words, saveable, monkeypatch):
 def test_kills_at_random_moments_change_nothing():
     command, rng = f"run -m {OWN} sweep=mixed workers=2", random.Random(0)
     tdlab(f"{command} out=unbroken")
-    for _ in range(int(os.environ.get("KILLS", 3))):
+    for _ in range(3):
         began, sweep = time.time(), launch(command, start_new_session=True)
 
         def saved(sweep=sweep, began=began):
