@@ -1,4 +1,8 @@
-question: What do replay and a target network each do for DQN, once every arm has its best step size?
+question: >
+  What do replay and a target network each do for DQN, once every arm has its best step size?
+  Read the correlation with care. It is that of successive updates' mean TD errors, and a batch's
+  mean keeps the bias that the network shares across states while it loses the noise. An arm
+  without replay has a batch of one or two, so only "recent + target" meets replay on equal terms.
 metrics:
   update_correlation: {tag: train/update_correlation, better: lower}
 factors: {keys: [agent.replay, agent.target_net], where: agent.sampling=uniform}

@@ -13,4 +13,7 @@ claims:
 figures:
   - {name: tutorial_steps, plot: episodes, column: length, where: preset=tutorial}
   - {name: tutorial_loss, plot: curves, tag: train/loss, where: preset=tutorial agent=dqn}
-  - {name: q_error, plot: curves, tag: exact/q_error}
+  - name: q_error
+    plot: scores
+    metric: final_q_error
+    caption: A dot for each seed, with their mean and its 95% interval.

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 FIGURES = {
-    "corridor": ["corridor_q_error"],
+    "corridor": ["corridor_tutorial_steps", "corridor_q_error"],
     "maze": ["maze_scores", "maze_tutorial_steps"],
     "cliff": [
         "cliff_episode_return",

@@ -89,10 +89,10 @@ def dqn(
         if network or image:
             shape = spec.shape or (features.width,)
             module = torch_q.build_module(network or conv.ConvNet, shape, sizes[-1], init_std)
+            net = torch_q.TorchQ(module, shape, optimizer, max_norm, device)
         else:
-            shape = (features.width,)
             module = torch_q.as_module(make_mlp(sizes, weights_rng, init_std, max_norm))
-        net = torch_q.TorchQ(module, shape, optimizer, max_norm, device)
+            net = torch_q.TorchMlp(module, (features.width,), optimizer, max_norm, device)
 
     n = spec.n_actions if dueling else 0
     head = np.vstack([np.eye(n) - 1 / spec.n_actions, np.ones(n)])

@@ -7,10 +7,40 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.optim.adam import adam
 
-from rl.agents.mlp import Mlp
+from rl.agents.mlp import BETA1, BETA2, EPSILON, Mlp
 from rl.core import Array
 from rl.errors import InputError
+
+
+class _Adam:
+    """torch's fused Adam without `Optimizer`, whose hooks cost more than a small network's step."""
+
+    def __init__(self, parameters: list[Any], lr: float) -> None:
+        self.parameters, self.param_groups = parameters, [{"lr": lr}]
+        self.state = [
+            (torch.zeros_like(p), torch.zeros_like(p), p.new_zeros((), dtype=torch.float32))
+            for p in parameters
+        ]
+
+    @torch.no_grad()
+    def step(self) -> None:
+        used = [
+            (p, p.grad, *state)
+            for p, state in zip(self.parameters, self.state)
+            if p.grad is not None
+        ]
+        weights, grads, means, squares, steps = map(list, zip(*used))
+        settings: Any = {"beta1": BETA1, "beta2": BETA2, "eps": EPSILON, "weight_decay": 0.0}
+        settings |= {"fused": True, "amsgrad": False, "maximize": False, **self.param_groups[0]}
+        adam(weights, grads, means, squares, [], steps, **settings)
+
+    def state_dict(self) -> Any:
+        return self.state
+
+    def load_state_dict(self, state: Any) -> None:
+        self.state = state
 
 
 class TorchQ:
@@ -26,25 +56,17 @@ class TorchQ:
         self.max_norm, self.device = max_norm, torch.device(device)
         self.source_modules = sorted({type(layer).__module__ for layer in module.modules()})
         self.parameters = [p for p in module.parameters() if p.requires_grad]
-        # Switching modes costs as much as a small forward pass, and a plain MLP has none.
-        plain = torch.nn.Sequential, torch.nn.Linear, torch.nn.ReLU
-        self.has_modes = not all(type(layer) in plain for layer in module.modules())
-        if optimizer is None:
-            self.optimizer: torch.optim.Optimizer = torch.optim.Adam(self.parameters, fused=True)
-        else:
-            self.optimizer = optimizer(self.parameters, lr=1e-3)  # descend sets the real one
+        # `descend` sets the real step size.
+        self.optimizer: Any = (optimizer or _Adam)(self.parameters, lr=1e-3)
 
     def predict(self, x: Array) -> Array:
         with torch.no_grad():
-            return self._call(x).cpu().numpy()
+            return self.module(self._tensor(x)).numpy(force=True)
 
     def forward(self, x: Array) -> tuple[Array, torch.Tensor]:
-        if self.has_modes:
-            self.module.train()
-        q = self._call(x)
-        if self.has_modes:
-            self.module.eval()
-        return q.detach().cpu().numpy(), q
+        q = self.module.train()(self._tensor(x))
+        self.module.eval()
+        return q.numpy(force=True), q
 
     def descend(self, tape: torch.Tensor, dq: Array, lr: float) -> None:
         for parameter in self.parameters:
@@ -65,7 +87,8 @@ class TorchQ:
                 mine.copy_(theirs)
 
     def clone(self) -> "TorchQ":
-        return copy.deepcopy(self)
+        """For a target network, which is never trained."""
+        return type(self)(copy.deepcopy(self.module), self.shape, None, math.inf, str(self.device))
 
     def state_dict(self) -> dict[str, Any]:
         return {"weights": self.module.state_dict(), "optimizer": self.optimizer.state_dict()}
@@ -75,8 +98,29 @@ class TorchQ:
         if "optimizer" in state:
             self.optimizer.load_state_dict(state["optimizer"])
 
-    def _call(self, x: Array) -> torch.Tensor:
-        return self.module(torch.from_numpy(x.reshape(len(x), *self.shape)).to(self.device))
+    def _tensor(self, x: Array) -> torch.Tensor:
+        return torch.from_numpy(x.reshape(len(x), *self.shape)).to(self.device)
+
+
+class TorchMlp(TorchQ):
+    """The built-in MLP has no modes or hooks, so it skips the cost of `Module.__call__`."""
+
+    def __init__(self, module: Any, *options: Any) -> None:
+        super().__init__(module, *options)
+        self.layers = [(layer.weight, layer.bias) for layer in module[::2]]
+        self.untracked = [(weight.detach().T, bias.detach()) for weight, bias in self.layers]
+
+    def predict(self, x: Array) -> Array:
+        y = self._tensor(x)
+        for i, (weight, bias) in enumerate(self.untracked):
+            y = torch.addmm(bias, y.relu_() if i else y, weight)
+        return y.numpy(force=True)
+
+    def forward(self, x: Array) -> tuple[Array, torch.Tensor]:
+        y = self._tensor(x)
+        for i, (weight, bias) in enumerate(self.layers):
+            y = torch.nn.functional.linear(y.relu() if i else y, weight, bias)
+        return y.numpy(force=True), y
 
 
 def as_module(mlp: Mlp) -> torch.nn.Sequential:

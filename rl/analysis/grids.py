@@ -57,7 +57,7 @@ def draw_grid(ax: Axes, mdp: Mdp, values: Array, chosen: Array, label: str) -> N
             ax.text(
                 column,
                 row + 0.38,
-                f"{values[state]:.3g}",
+                f"{values[state]:{'.0e' if 0 < abs(values[state]) < 0.01 else '.3g'}}",
                 ha="center",
                 va="center",
                 size="x-small",
