@@ -181,7 +181,8 @@ def test_a_dueling_head_adds_centred_advantages_to_a_value():
 
 
 def test_update_correlation_tells_mixed_batches_from_overlapping_ones():
-    words = "env=cartpole steps=3000 log.every=3000 agent.lr=0 agent.sampling="
+    words = "env=cartpole steps=3000 log.every=3000 agent.lr=0 agent.learning_starts=1000"
+    words += " agent.sampling="
     mixed, recent = (
         train(words + s).points[-1]["train/update_correlation"] for s in ("uniform", "recent")
     )

@@ -192,7 +192,9 @@ def test_main_effects_and_interaction():
     ):
         mean = 10 * replay + 2 * target + 4 * replay * target
         store(f"x{i}", [mean - 1, mean + 1], config={"replay": replay, "target_net": target})
-    table = rl.effects("runs").query("metric == 'final_return'")
+    table = rl.effects("runs", ("agent.replay", "agent.target_net")).query(
+        "metric == 'final_return'"
+    )
     assert dict(zip(table.effect, table.estimate)) == {
         "replay": 12,
         "target_net": 4,

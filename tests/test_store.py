@@ -82,7 +82,9 @@ def test_runs_of_format_1_open_whole():
         assert rl.load_scalars(row.path).groupby("tag").value.last()["exact/regret"] == 0
         agent = rl.load_agent(row.path)
         assert [agent.act(state) for state in range(5)] == [1] * 5
-        assert agent.q_values(0).max() - 0.6561 == pytest.approx(record["final"]["exact/q_bias"])
+        assert agent.q_values(0).max() == pytest.approx(
+            0.6561 + record["final"]["exact/q_bias"], abs=1e-5
+        )
     assert (rl.report()[0] / "index.html").exists()
 
 

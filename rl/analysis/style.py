@@ -49,7 +49,7 @@ class Style:
             )
         try:
             font_manager.findfont(
-                font_manager.FontProperties([self.font]), fallback_to_default=False
+                font_manager.FontProperties(family=[self.font]), fallback_to_default=False
             )
         except ValueError:
             raise unknown("font", self.font, ["serif", *font_manager.get_font_names()]) from None
