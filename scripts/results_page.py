@@ -34,7 +34,8 @@ TABLES = (
 
 page = [
     "# Results",
-    "`make report` runs these studies and writes this page. Each study's whole report is then in "
+    "`make report` runs these studies, 88 million DQN steps in all, and writes this page. Allow "
+    "half an hour on two cores. Each study's whole report is then in "
     "`reports/STUDY/index.html`. [Statistics](statistics.md) explains the tables.",
 ]
 shutil.rmtree("docs/figures", ignore_errors=True)
