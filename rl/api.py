@@ -5,15 +5,18 @@ from __future__ import annotations
 import argparse
 import shlex
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rl import sources
+from rl import chance, sources
+from rl.build import build_task, is_built_in
 from rl.config.compose import Composer
 from rl.config.sweep import Choice, Request, expand
 from rl.errors import InputError, unknown
-from rl.plan import Entry, make_plan
+from rl.planning.plan import Entry, make_plan
+from rl.planning.prepare import Preparer
 from rl.runner import sweep
 from rl.store.arms import Study
 from rl.trained import Trained
@@ -45,15 +48,16 @@ def add_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
 
 def request_from(words: Sequence[str], config_dirs: Sequence[str | Path]) -> Request:
     sources.forget_edited()
-    return expand(words, Composer(config_dirs))
+    composer = Composer(config_dirs)
+    return expand(words, composer, Preparer(composer.dirs))
 
 
 def carry_out(request: Request, command: str, dry_run: bool = False) -> Outcome:
     """Tune if the sweep asks for it, then make whichever runs are missing."""
-    settings, dirs = request.settings, request.composer.dirs
+    settings = request.settings
     study = Study(settings.out, settings.study or "default")
     choices = [choice for choice in request.choices if not choice.grid]
-    outcome = Outcome(study, make_plan(choices, study, dirs))
+    outcome = Outcome(study, make_plan(choices, study, request.tasks))
     if tuned := [choice for choice in request.choices if choice.grid]:
         _tune(tuned, outcome, request, command, dry_run)
     if dry_run:
@@ -82,11 +86,8 @@ def _tune(
     goals = [name for name, metric in metrics.METRICS.items() if metric.better != "neither"]
     if request.tuning_metric not in goals:
         raise unknown("tuning metric", request.tuning_metric, goals)
-    dirs, trials = (
-        request.composer.dirs,
-        Study(request.settings.out, f"{outcome.study.name}-tuning"),
-    )
-    plan = make_plan([replace(each, seeds=request.tuning_seeds) for each in tuned], trials, dirs)
+    tasks, trials = request.tasks, Study(request.settings.out, f"{outcome.study.name}-tuning")
+    plan = make_plan([replace(each, seeds=request.tuning_seeds) for each in tuned], trials, tasks)
     if dry_run and any(entry.missing() for entry in plan):
         outcome.untuned = plan
         return
@@ -95,7 +96,7 @@ def _tune(
             entry.arm.extra["tuning"] = True
         outcome.trials = sweep.execute(plan, trials, request, command)
     winners = tuning.winners(tuned, plan, request.tuning_metric)
-    chosen = make_plan(winners, outcome.study, dirs, winners=True)
+    chosen = make_plan(winners, outcome.study, tasks, winners=True)
     for entry in chosen:
         entry.notes["tuned"] = tuning.findings(entry.choice)
     outcome.plan += chosen
@@ -128,22 +129,27 @@ def solve(*words: str, policy: Any = "optimal", config_dir: str | Path | None = 
     The policy is `optimal`, `uniform`, a stored agent, an action for each state, or a table of
     probabilities by state and action.
     """
-    from rl.build import build_task
-    from rl.config.inputs import read_inputs
     from rl.exact.values import Exact
 
     request = _parse(["agent=random", *words], config_dir)
-    if len(request.choices) > 1:
-        raise InputError("solve takes one task")
-    config = request.choices[0].config
-    task = build_task(config, read_inputs(config, request.composer.dirs))
+    if len(request.choices) > 1 or len(request.choices[0].seeds) > 1:
+        raise InputError("solve takes one task and one seed")
+    choice = request.choices[0]
+    setup, gamma = request.tasks.setup(choice.config), choice.config["env"]["gamma"]
+    same = isinstance(policy, Trained) and policy.config["env"] == choice.config["env"]
+    if same and not is_built_in(choice.config["env"]):  # the instance that it was trained on
+        task = policy.task
+    else:
+        with chance.aside(0), closing(build_task(setup, choice.seeds[0])) as task:
+            pass
     if task.mdp is None:
-        raise InputError(f"env={config['env']['name']} has no transition table to solve")
+        name = choice.config["env"].get("id") or choice.config["env"]["name"]
+        raise InputError(f"{name} has no exact answer: {task.why_inexact()}")
     if isinstance(policy, Trained):
         q = policy.q_table()
         best = q == q.max(axis=1, keepdims=True)
         policy = best / best.sum(axis=1, keepdims=True)
-    return Exact(task.mdp, task.spec.gamma, policy)
+    return Exact(task.mdp, gamma, policy)
 
 
 def load_agent(path: str | Path) -> Trained:

@@ -2,88 +2,118 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from rl import chance
 from rl.agents.schedule import Budget
 from rl.agents.table import make_table
 from rl.config import schema
 from rl.config.tree import Config
-from rl.core import Agent, Env, Spec
+from rl.core import Agent, Spec
+from rl.envs.boundary import Boundary
+from rl.envs.findings import Findings
 from rl.envs.finite import FiniteEnv, Mdp
-from rl.envs.guard import guarded
+from rl.envs.source import Native, Source
+from rl.envs.task import BuiltInTask, Task, UserTask
 from rl.errors import InputError
-from rl.jit import compilable
+from rl.script import Script
 from rl.sources import is_ours
 
-DEFAULT_MAX_STEPS = 1000
+GYM = "rl.envs.gym.GymEnv"
 
 
-@dataclass(frozen=True, eq=False)
-class Task:
-    make: Callable[[np.random.Generator], Env]
-    spec: Spec
-    mdp: Mdp | None
-    max_steps: int
-    threshold: float | None
-    built_in: bool  # compiled, and with no memory beyond an episode
+@dataclass(frozen=True)
+class Setup:
+    """All that a run is built from, but its seed."""
+
+    config: Config
+    inputs: dict[str, str] = field(default_factory=dict)
+    script: Script = field(default_factory=Script)
+    findings: Findings = field(default_factory=Findings)
+
+    def node(self, group: str) -> Config:
+        """With the script's own objects in place of their names."""
+        return _bound(self.config[group], self.script.objects())
 
 
-def build_task(config: Config, inputs: dict[str, str]) -> Task:
-    factory = schema.locate(config["env"]["_target_"])
-    files = tuple((key, text) for key, text in inputs.items() if key.startswith("env."))
-    return _task(factory, json.dumps(config["env"]), files)
+def _bound(value: Any, objects: dict[str, Any]) -> Any:
+    if isinstance(value, list):
+        return [_bound(each, objects) for each in value]
+    if isinstance(value, dict) and objects:
+        return {
+            key: objects.get(each, each) if key == "_target_" else _bound(each, objects)
+            for key, each in value.items()
+        }
+    return value
+
+
+def is_built_in(node: Config) -> bool:
+    return is_ours(node["_target_"]) and node["_target_"] != GYM
+
+
+def build_task(setup: Setup, seed: int, changes: bytes = b"") -> Task:
+    """Seeds the global generators, which the task may draw on. `changes` are a stored run's."""
+    node = setup.config["env"]
+    chance.seed(seed)
+    if not is_built_in(node):
+        boundary = Boundary(source_builder(setup), seed, setup.findings)
+        if changes:
+            boundary.load_changes(changes)
+        return UserTask(boundary, node)
+    files = tuple((key, text) for key, text in setup.inputs.items() if key.startswith("env."))
+    return BuiltInTask(*_built_in(json.dumps(node), files), seed, node)
+
+
+def source_builder(setup: Setup) -> Callable[[np.random.Generator], Source]:
+    node, target = setup.node("env"), setup.config["env"]["_target_"]
+    factory = schema.locate(node["_target_"])
+
+    def build(rng: np.random.Generator) -> Source:
+        if target != GYM:
+            task = _call(factory, "env", node, setup.inputs, rng=rng)
+            return Native(task, target, node["max_steps"])
+        registration = setup.script.objects().get(node["id"])
+        old = setup.findings.first_format
+        return _call(factory, "env", node, {}, registration=registration, first_format=old)
+
+    return build
 
 
 @lru_cache(maxsize=8)
-def _task(factory: Any, text: str, files: tuple[tuple[str, str], ...]) -> Task:
+def _built_in(
+    text: str, files: tuple[tuple[str, str], ...]
+) -> tuple[Callable[[np.random.Generator], Any], Mdp | None]:
     node = json.loads(text)
+    factory = schema.locate(node["_target_"])
 
-    def create(rng: np.random.Generator) -> Any:
+    def make(rng: np.random.Generator) -> Any:
         return _call(factory, "env", node, dict(files), rng=rng)
 
     try:
-        first = create(np.random.default_rng(0))
+        first = make(np.random.default_rng(0))
     except InputError as error:
         names = [node[key.removeprefix("env.")] for key, _ in files]
         raise InputError(": ".join([*names, str(error)])) from None
-    if not isinstance(first, Mdp):
-        _require(first, node["_target_"], "spec", "reset", "step")
-
-    def make(rng: np.random.Generator) -> Env:
-        if isinstance(first, Mdp):
-            return FiniteEnv(first.tables, np.zeros(1, np.int64), rng)  # type: ignore[return-value]
-        env = create(rng)
-        return env if is_ours(type(env).__module__) else guarded(env, rng)
-
-    threshold = (
-        getattr(first, "threshold", None) if node["threshold"] is None else node["threshold"]
-    )
-    task = Task(
-        make,
-        spec=replace(first.spec, gamma=node["gamma"]),
-        mdp=first if isinstance(first, Mdp) else getattr(first, "mdp", None),
-        max_steps=node["max_steps"] or getattr(first, "max_steps", DEFAULT_MAX_STEPS),
-        threshold=threshold,
-        built_in=isinstance(first, Mdp) or (is_ours(type(first).__module__) and compilable(first)),
-    )
-    close(first)
-    return task
+    if isinstance(first, Mdp):
+        return lambda rng: FiniteEnv(first.tables, np.zeros(1, np.int64), rng), first
+    return make, None
 
 
-def build_agent(
-    config: Config, inputs: dict[str, str], spec: Spec, rng: np.random.Generator
-) -> Agent:
-    node, budget = config["agent"], Budget(config["steps"], config["episodes"])
-    factory = schema.locate(node["_target_"])
+def build_agent(setup: Setup, spec: Spec, rng: np.random.Generator) -> Agent:
+    config, node = setup.config, setup.node("agent")
+    factory, budget = schema.locate(node["_target_"]), Budget(config["steps"], config["episodes"])
     supplied = {"spec": spec, "rng": rng, "budget": budget, "device": config["device"]}
     if "table" in schema.parameters(factory):
-        supplied["table"] = _call(make_table, "agent", node, inputs, **supplied)
-    agent = _call(factory, "agent", node, inputs, **supplied)
-    _require(agent, node["_target_"], "act", "learn", "q_values")
+        supplied["table"] = _call(make_table, "agent", node, setup.inputs, **supplied)
+    agent = _call(factory, "agent", node, setup.inputs, **supplied)
+    if missing := [name for name in ("act", "learn", "q_values") if not hasattr(agent, name)]:
+        raise InputError(
+            f"what {config['agent']['_target_']} returns has no {' or '.join(missing)}"
+        )
     return agent
 
 
@@ -99,14 +129,3 @@ def _call(factory: Any, group: str, node: Config, inputs: dict[str, str], **supp
         name: inputs[f"{group}.{name}"] for name in arguments if f"{group}.{name}" in inputs
     }
     return factory(**arguments, **{name: x for name, x in supplied.items() if name in wanted})
-
-
-def _require(thing: Any, target: str, *members: str) -> None:
-    if missing := [name for name in members if not hasattr(thing, name)]:
-        raise InputError(f"what {target} returns has no {' or '.join(missing)}")
-
-
-def close(env: Any) -> None:
-    """A Gymnasium env may hold a process or a socket."""
-    if hasattr(env, "close"):
-        env.close()

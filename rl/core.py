@@ -56,6 +56,11 @@ class Spec:
     low: Any = -np.inf  # the range that observations mostly stay in
     high: Any = np.inf
     gamma: float = 1.0  # filled in from the config
+    whole: Any = False  # which of an observation's values are whole numbers
+    pixels: Any = False  # which are bytes, in an observation that holds floats too
+    # Whether the task gives a mask at each step. Each row of `legal` is then the latest for its
+    # state, or, on a continuous task, the mask follows each observation's `width` values.
+    masked: bool = False
 
     def __post_init__(self) -> None:
         if self.legal is not None:
@@ -76,6 +81,17 @@ class Spec:
     def width(self) -> int:
         return math.prod(self.shape)
 
+    @cached_property
+    def stored_width(self) -> int:
+        """The numbers in an observation as agents get it."""
+        return 1 if self.sizes else self.width + self.masked * self.n_actions
+
+    def legal_actions(self, obs: Observation) -> Array:
+        """A bool for each action."""
+        if self.legal is not None:
+            return self.legal[obs]
+        return obs[self.width :] > 0 if self.masked else np.ones(self.n_actions, bool)
+
     def bounds(self) -> tuple[Array, Array]:
         low, high = (np.broadcast_to(np.ravel(x), self.width) for x in (self.low, self.high))
         return low.astype(float), high.astype(float)
@@ -91,6 +107,18 @@ class Env(Protocol):
 
     def step(self, action: int) -> tuple[Observation, float, bool, bool]:
         """The next observation, the reward, terminated and truncated."""
+
+
+class MaskedEnv(Env, Protocol):
+    def action_masks(self) -> Array:
+        """Which actions are legal now."""
+
+
+class PublishedEnv(Env, Protocol):
+    """A task with a transition table, in the form that Gymnasium's FrozenLake has."""
+
+    P: Any  # P[state][action] lists (probability, next state, reward, terminated)
+    initial_state_distrib: Array
 
 
 class Actor(Protocol):

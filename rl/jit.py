@@ -10,6 +10,8 @@ they call is lowered to LLVM IR and optimised with them, once, which halves the 
 import inspect
 import os
 import pickle
+import re
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
@@ -34,7 +36,6 @@ C = TypeVar("C", bound=type)
 
 _LEAVES = (np.ndarray, np.random.Generator, np.generic, int, float)
 _SLOT = 64  # words: room for numba's struct of any leaf
-_parts: set[type] = set()
 _definitions: Counter[str] = Counter()
 
 
@@ -46,15 +47,19 @@ def kernel(function: F) -> F:
 def part(cls: C) -> C:
     """Let compiled code call the methods of this NamedTuple."""
     # numba tells NamedTuples apart by name alone, and would run a namesake's code.
-    name = f"{cls.__module__}.{cls.__qualname__}"
+    name = re.sub(r"\W", "_", f"{cls.__module__}.{cls.__qualname__}")
     _definitions[name] += 1
     cls.__name__ = f"{name}_{_definitions[name]}"
-    _parts.add(cls)
+    cls._is_part = True  # type: ignore[attr-defined]
     return cls
 
 
+def is_part(cls: type) -> bool:
+    return "_is_part" in vars(cls)
+
+
 def compilable(value: Any) -> bool:
-    if type(value) in _parts:
+    if is_part(type(value)):
         return all(map(compilable, value))
     return isinstance(value, _LEAVES)
 
@@ -156,7 +161,7 @@ class _Methods(AttributeTemplate):
 
     def generic_resolve(self, kind: Any, name: str) -> Any:
         method = vars(kind.instance_class).get(name)
-        if kind.instance_class in _parts and inspect.isfunction(method):
+        if is_part(kind.instance_class) and inspect.isfunction(method):
             return types.BoundFunction(_template(method, True), kind)
 
 
@@ -175,6 +180,11 @@ class _Kernel:
 
     def __call__(self, *args: Any) -> Any:
         return self.entry(0, *args)
+
+    def __reduce__(self) -> Any:
+        found = getattr(sys.modules.get(self.__module__), self.function.__name__, None)
+        importable = found is self and self.__module__ != "__main__"
+        return self.function.__name__ if importable else (kernel, (self.function,))
 
 
 # Entries: how Python calls compiled code.

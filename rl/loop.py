@@ -9,6 +9,7 @@ from rl.core import EPISODE, Actor, Agent, Array, Clock, Env, Observation, Spec,
 from rl.jit import bind, bind_methods, compilable, kernel, part
 
 STEP, EPISODES, LENGTH, FILLED = range(4)
+SCORE, GOES_ON = range(2)
 
 
 @part
@@ -19,15 +20,26 @@ class Track(NamedTuple):
     earned: Array  # this episode's return so far
     obs: Array  # one row: the current observation
     ended: Array  # episodes that the caller has not collected yet
-    totals: Array  # episodes, and their summed return, length and truncations, until cleared
+    totals: Array  # sums over episodes until cleared, in the order of `Totals`
+    game: Array  # beneath wrappers, the task keeps its SCORE here, and if it GOES_ON; else empty
     n_actions: int
     max_steps: int
 
 
-def start(spec: Spec, max_steps: int) -> Track:
-    obs = np.zeros(1, np.int64) if spec.sizes else np.zeros((1, spec.width), spec.dtype)
+class Totals(NamedTuple):
+    episodes: float
+    score: float
+    length: float
+    truncated: float
+    earned: float  # what the agent was paid
+    squares: float  # of the scores
+
+
+def start(spec: Spec, max_steps: int, game: Array | None = None) -> Track:
+    obs = np.zeros(1, np.int64) if spec.sizes else np.zeros((1, spec.stored_width), spec.dtype)
     counts, ended = np.zeros(4, np.int64), np.zeros(4096, EPISODE)
-    return Track(counts, np.zeros(1), obs, ended, np.zeros(4), spec.n_actions, max_steps)
+    totals, game = np.zeros(len(Totals._fields)), np.zeros(0) if game is None else game
+    return Track(counts, np.zeros(1), obs, ended, totals, game, spec.n_actions, max_steps)
 
 
 def loop(env: Env, agent: Actor, track: Track, until_step: int, until_episode: int) -> None:
@@ -50,12 +62,18 @@ def loop(env: Env, agent: Actor, track: Track, until_step: int, until_episode: i
         agent.learn(Transition(obs, action, reward, next_obs, terminated, truncated), clock)
         obs = next_obs
         if terminated or truncated:
+            if len(track.game) and track.game[GOES_ON]:  # such as a lost life
+                obs = env.reset()
+                continue
+            score = track.game[SCORE] if len(track.game) else earned
             row = track.ended[counts[FILLED]]
-            row["return"], row["length"], row["truncated"] = earned, length, truncated
+            row["return"], row["length"], row["truncated"] = score, length, truncated
             track.totals[0] += 1
-            track.totals[1] += earned
+            track.totals[1] += score
             track.totals[2] += length
             track.totals[3] += truncated
+            track.totals[4] += earned
+            track.totals[5] += score * score
             episode, length, earned = episode + 1, 0, 0.0
             counts[STEP], counts[EPISODES], counts[FILLED] = step, episode, counts[FILLED] + 1
     counts[STEP], counts[LENGTH], track.earned[0] = step, length, earned

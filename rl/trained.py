@@ -1,23 +1,35 @@
 """A stored agent, ready to act."""
 
+import platform
 import sys
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from rl import chance, loop
-from rl.build import build_agent, build_task
-from rl.core import Array
+from rl.build import Setup, build_agent, build_task
+from rl.core import Array, Observation
+from rl.envs.findings import Findings
 from rl.envs.guard import observation
+from rl.envs.statistics import Statistics
+from rl.envs.task import UserTask
 from rl.errors import InputError
+from rl.script import Script
 from rl.state import restore
 from rl.store import files
 from rl.store.agents import read_agent
+from rl.store.arms import SCRIPT
 
 
 class Trained:
-    """Takes observations as the task gives them: Gymnasium's own, for a Gymnasium task."""
+    """Takes observations as the task gives them: Gymnasium's own, for a Gymnasium task.
+
+    Wrappers with running statistics are the agent's to apply, since only it has training's.
+    """
 
     def __init__(self, path: str | Path, images: bool = False) -> None:
         run = Path(path)
@@ -30,26 +42,56 @@ class Trained:
             config["env"]["kwargs"] = (config["env"]["kwargs"] or {}) | {"render_mode": "rgb_array"}
         self.config = config
         self.rng = np.random.default_rng(config["seed"])
+        findings = msgspec.convert(record.get("trial", {"first_format": True}), Findings)
         # One step's budget keeps the replay buffer small.
         resting = config | {"device": "cpu", "steps": 1}
+        setup = Setup(resting, inputs, _script(run, record), findings)
         with chance.aside(0):
-            self.task = build_task(config, inputs)
-            self.env = self.task.make(self.rng)
-            self.agent = build_agent(resting, inputs, self.task.spec, self.rng)
+            self.task = build_task(setup, config["seed"], files.read_bytes(run / files.TASK))
+            spec = self.task.spec
+            if findings.first_format and len(spec.shape) > 3 and not config["agent"].get("network"):
+                spec = replace(spec, shape=(spec.width,))  # stacked images had an MLP
+            self.agent = build_agent(setup, spec, self.rng)
+        self.env = self.task.env
+        self._boundary = self.task.boundary if isinstance(self.task, UserTask) else None
+        if self._boundary:
+            self._boundary.freeze()
+        if (run / files.MASKS).exists():
+            restore(spec.legal, np.load(run / files.MASKS))
         restore(self.agent, state)
 
-    def q_values(self, obs: Any) -> Array:
-        """A value for each action; -inf for an illegal one."""
-        if isinstance(obs, str) and self.task.mdp:
-            obs = list(self.task.mdp.states).index(obs)
-        elif encode := getattr(self.env, "encode", None):
-            obs = encode(obs)
-        return np.array(self.agent.q_values(observation(self.task.spec, obs)))
+    def q_values(self, obs: Any, mask: Any = None) -> Array:
+        """A value for each action; -inf for an illegal one.
 
-    def act(self, obs: Any) -> int:
+        On a task with masks, a discrete state has the last that it was seen or given with.
+        """
+        return np.array(self.agent.q_values(self._encode(obs, mask)))
+
+    def act(self, obs: Any, mask: Any = None) -> int:
         """The greedy action, with ties broken at random."""
-        action = loop.Chooser(self.rng).greedy(self.q_values(obs))
-        return int(action) + getattr(self.env, "first_action", 0)
+        action = loop.Chooser(self.rng).greedy(self.q_values(obs, mask))
+        return int(action) + (self._boundary.source.first_action if self._boundary else 0)
+
+    def _encode(self, obs: Any, mask: Any) -> Observation:
+        boundary, spec = self._boundary, self.task.spec
+        if mask is not None and not spec.masked:
+            raise InputError("this agent was trained without a mask")
+        if boundary is None:
+            named = isinstance(obs, str) and self.task.mdp
+            return observation(spec, list(named.states).index(obs) if named else obs)
+        encoded = boundary.source.encode(self._statistics.apply(obs))
+        if spec.masked and mask is None and isinstance(obs, dict):
+            mask = obs.get("action_mask")
+        if mask is not None:
+            return boundary.with_mask(encoded, np.asarray(mask, bool))
+        if spec.masked and not spec.sizes:
+            raise InputError("this task has a mask; give it too, as in act(obs, mask)")
+        return encoded
+
+    @cached_property
+    def _statistics(self) -> Statistics:
+        assert self._boundary
+        return Statistics(self._boundary)
 
     def q_table(self) -> Array:
         """(states, actions), on a task with discrete states."""
@@ -65,3 +107,9 @@ class Trained:
         if net is None:
             raise InputError("this agent has no network")
         return net.module if isinstance(net, torch_q.TorchQ) else torch_q.as_module(net)
+
+
+def _script(run: Path, record: files.Record) -> Script:
+    """Pickled code runs only on the Python that wrote it. Elsewhere its names must be defined."""
+    same = record["libraries"]["python"] == ".".join(platform.python_version_tuple()[:2])
+    return Script(files.read_bytes(run.parent / SCRIPT) if same else b"")

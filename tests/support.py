@@ -7,7 +7,6 @@ from pathlib import Path
 
 import rl
 from rl import api
-from rl.config.inputs import read_inputs
 from rl.runner import job
 from rl.training.run import Training
 
@@ -27,8 +26,8 @@ def choices(words):
 
 def start(words, seed=0):
     """A run in memory, not yet trained."""
-    config = choices(words)[0].config
-    return Training(config, read_inputs(config, [ROOT / "conf", CUSTOM]), seed)
+    request = api.request_from(shlex.split(words), [CUSTOM, EXAMPLES])
+    return Training(request.tasks.setup(request.choices[0].config), seed)
 
 
 def finish(training):
@@ -94,3 +93,15 @@ def stop_after(words, n_polls, monkeypatch):
         except KeyboardInterrupt:
             return
     raise AssertionError("the run ended first")
+
+
+def gym(id, wrappers="", **kwargs):
+    """The words for one of the tasks in brought.py."""
+    options = " ".join(f"env.kwargs.{key}={value}" for key, value in kwargs.items())
+    return f"env=gym env.id=brought:{id} 'env.wrappers=[{wrappers}]' {options}"
+
+
+def final(runs, tag="eval/return"):
+    """Each run's last value of a tag."""
+    values = rl.load_scalars(runs).query("tag == @tag").groupby("run").value.last()
+    return values[runs.run].tolist()

@@ -59,7 +59,8 @@ def test_replay_and_n_step_returns_stop_at_an_episodes_end(env):
     "agent", ["sarsa agent.n_step=5", "q_learning agent.n_step=5", "sarsa_lambda agent.lam=1"]
 )
 def test_tabular_returns_and_traces_stop_at_an_episodes_end(agent):
-    q = train(f"env=counter agent={agent} agent.lr=1 agent.epsilon=0 steps=12").agent.table.q
+    settings = "agent.lr=1 agent.lr_scale=1 agent.epsilon=0 agent.initial_value=0"
+    q = train(f"env=counter agent={agent} {settings} steps=12").agent.table.q
     assert q[:4].max(axis=1).tolist() == [1 + 2 / 2 + 3 / 4, 2 + 3 / 2, 3, 0]
 
 

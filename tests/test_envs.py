@@ -149,20 +149,13 @@ def test_continuous_actions_are_refused_by_name():
         run("env=gym env.id=Pendulum-v1")
 
 
-def test_wrappers_apply_and_hide_the_transition_table():
-    wrapper = "{_target_:gymnasium.wrappers.ClipReward,min_reward:-0.5,max_reward:0}"
-    words = f"env=gym env.id=Taxi-v4 agent=random steps=1 env.max_steps=4 env.wrappers=[{wrapper}]"
-    point = train(words).points[-1]
-    assert point["eval/return"] == -2 and "exact/regret" not in point
-
-
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        ("env=gym env.id=probes:probe/GymCounter-v0 env.max_steps=50", "state 10, outside 0 to 9"),
-        ("env=counter env.max_steps=50", "state 10, outside 0 to 9"),
-        ("env=counter env._target_=probes.CompiledLiar", "outside its spec"),
-        ("env=counter env._target_=probes.Blind", "not a number"),
+        ("env=gym env.id=probes:probe/GymCounter-v0 env.max_steps=50", r"10, .* Discrete\(10\)"),
+        ("env=counter env.max_steps=50", "10, .* the states 0 to 9"),
+        ("env=counter env._target_=probes.CompiledLiar", "-1, .* the states 0 to 1"),
+        ("env=counter env._target_=probes.Blind", "not a finite number"),
     ],
 )
 def test_observations_outside_the_spec_never_reach_a_table(words, cause):

@@ -69,6 +69,13 @@ def test_a_setting_that_diverges_loses_the_tuning():
     assert list(run("sweep=t", "conf")["agent.lr"]) == [0]
 
 
+def test_tuning_on_a_bias_picks_the_nearest_to_zero():
+    Path("conf/sweep").mkdir(parents=True)
+    tune = "tune: {grid: 'agent.lr=0,0.5', seed: 9, metric: final_q_bias}"
+    Path("conf/sweep/t.yaml").write_text(f"overrides: env=corridor agent=q_learning\n{tune}")
+    assert list(run("sweep=t", "conf")["agent.lr"]) == [0.5]
+
+
 def test_an_ad_hoc_sweep_gets_the_figures_that_fit():
     run("env=cartpole agent.replay=true,false agent.hidden=[4],[8] steps=50 seed=0,1 study=a")
     run("env=student,two_state agent=sarsa agent.lr=0.1,0.2,0.4 steps=50 seed=0,1 study=b")

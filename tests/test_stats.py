@@ -130,6 +130,26 @@ def test_an_arm_that_always_diverges_is_reported():
     assert "nan" not in (rl.report()[0] / "report.md").read_text().lower()
 
 
+def test_arms_are_scored_at_one_step_or_not_at_all():
+    words = "env=maze agent=q_learning agent.epsilon=0.3 agent.lr_scale=1 seed=range(10)"
+    runs = run(f"{words} steps=5000,1000000")
+    verdicts = rl.compare(runs, at_step=5000).set_index("metric").verdict
+    assert verdicts["final_return"] == "not compared: an arm has no scores"
+    assert verdicts["train_return"] == "the same in 20 of 20"
+    assert not verdicts.str.contains("better").any()
+    assert (
+        "had no evaluation at that step" in (rl.report(at_step=5000)[0] / "report.md").read_text()
+    )
+
+
+def test_a_mean_up_to_a_step_covers_the_same_evaluations_in_each_arm():
+    store("a", [[0, 9, 1, 9, 2, 9]] * 2)
+    store("b", [[0, 1, 2, 3]] * 2, length=20)
+    table = rl.scores("runs", at_step=50).set_index("metric")
+    assert set(table.value["final_return"]) == {2} and set(table.value["mean_return"]) == {1}
+    assert set(table.budget["final_return"]) == {"40 steps"}
+
+
 def test_unequal_budgets_are_named_or_cut_to_one():
     store("a", [[0, 1, 2]] * 2)
     store("b", [[0, 2, 4]] * 2, length=20)

@@ -59,7 +59,7 @@ def test_a_stopped_run_resumes_exactly(words, saveable, monkeypatch):
     assert bool(list(Path("runs").rglob("checkpoint.pkl"))) == saveable
     run(words)
     assert results("runs") == results("unbroken")
-    assert not list(Path("runs").rglob("*.pkl"))
+    assert not list(Path("runs").rglob("checkpoint.pkl"))
 
 
 def test_kills_at_random_moments_change_nothing():

@@ -3,3 +3,4 @@ defaults: [base/table, _self_]
 _target_: rl.agents.dyna_q.dyna_q
 n_step: 1
 planning: 5
+model: counts

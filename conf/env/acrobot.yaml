@@ -2,6 +2,7 @@
 _target_: rl.envs.acrobot.acrobot
 max_steps: 500
 threshold: -100
+auto_defaults: false
 budget: {steps: 100000}
 tuned:
   tabular: {bins: 2, lr: 0.1, lr_scale: {end: 0.05}}

@@ -2,6 +2,7 @@
 _target_: rl.envs.cartpole.cartpole
 max_steps: 500
 threshold: 475
+auto_defaults: false
 budget: {steps: 50000}
 tuned:
   tabular: {bins: 6, lr_scale: {end: 0.05}}

@@ -14,6 +14,7 @@ slip: 0.0
 gamma: 1.0
 max_steps: 200
 threshold: -17  # the safest path
+auto_defaults: false
 budget: {episodes: 500}
 tuned:
   tabular: {lr: 0.5, epsilon: 0.1}

@@ -13,6 +13,7 @@ slip: 0.0
 gamma: 0.95
 max_steps: 200
 threshold: 1
+auto_defaults: false
 budget: {steps: 20000}
 tuned:
   tabular: {lr: 0.1, epsilon: 0.1}

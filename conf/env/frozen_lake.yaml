@@ -13,6 +13,7 @@ slip: 0.6666666666666666
 gamma: 0.99
 max_steps: 100
 threshold: 0.7
+auto_defaults: false
 budget: {steps: 50000}
 tuned:
   tabular: {lr_scale: {end: 0.05}}

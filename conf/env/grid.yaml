@@ -8,7 +8,7 @@ pit_reward: -1.0
 pit: end
 slip: 0.0
 gamma: 0.9
-budget: {steps: 100000}
+auto_defaults: true
+budget: {steps: 100000}  # a table gets more on a large task
 tuned:
-  tabular: {initial_value: 1.0, epsilon: {end: 0.0}, lr_scale: {end: 0.0}}
   dqn: {train_every: 4, epsilon: {fraction: 0.5}}

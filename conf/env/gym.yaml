@@ -3,7 +3,7 @@ _target_: rl.envs.gym.GymEnv
 id: null
 kwargs: null
 wrappers: []
+action_mask: true  # obey a mask that the task publishes
 register: null  # MODULE:FUNCTION, for a package that registers its ids in a function
-budget: {steps: 50000}
-tuned:
-  tabular: {lr_scale: {end: 0.05}}
+auto_defaults: true
+budget: {steps: 50000}  # a table gets more on a large task

@@ -13,6 +13,7 @@ slip: 0.0
 gamma: 0.9
 max_steps: 200
 threshold: 1
+auto_defaults: false
 budget: {steps: 10000}
 tuned:
   tabular: {lr: 0.2, epsilon: {end: 0.0, fraction: 0.8}, initial_value: 1.0}

@@ -3,6 +3,7 @@ _target_: rl.envs.mountain_car.mountain_car
 gamma: 0.995
 max_steps: 200
 threshold: -110
+auto_defaults: false
 budget: {steps: 120000}
 tuned:
   tabular: {bins: 12, lr: 0.5, epsilon: {start: 0.1, end: 0.0}, lr_scale: {end: 0.05}}

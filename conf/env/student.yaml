@@ -4,6 +4,7 @@ file: mdp/student.yaml
 gamma: 1.0
 max_steps: 200
 threshold: 6
+auto_defaults: false
 budget: {steps: 5000}
 tuned:
   tabular: {lr_scale: {end: 0.0}}

@@ -15,6 +15,7 @@ slip: 0.0
 gamma: 1.0
 max_steps: 200
 threshold: -20
+auto_defaults: false
 budget: {steps: 30000}
 tuned:
   tabular: {lr: 0.5, epsilon: 0.1, lr_scale: {end: 0.1}}

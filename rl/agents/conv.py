@@ -8,14 +8,15 @@ class ConvNet(nn.Module):
     """One 3×3 convolution, as in MinAtar's DQN, after strided ones that shrink a large image.
 
     Takes (height, width), or channels on whichever end is shorter; last, if they are equal.
+    A stack of such images, on the first axis, gives more channels.
     """
 
     def __init__(
         self, shape: tuple[int, ...], out_features: int, channels: int = 16, hidden: int = 128
     ) -> None:
         super().__init__()
-        self.shape = (1, *shape) if len(shape) == 2 else shape
-        self.channels_last = self.shape[2] <= self.shape[0]
+        self.shape = (1,) * (4 - len(shape)) + tuple(shape)  # frames first
+        self.channels_last = self.shape[3] <= self.shape[1]
         depth, height, width = self._arrange(torch.zeros(1, *shape)).shape[1:]
         layers: list[nn.Module] = []
         while min(height, width) > 16:
@@ -32,4 +33,4 @@ class ConvNet(nn.Module):
 
     def _arrange(self, x: torch.Tensor) -> torch.Tensor:
         x = x.reshape(-1, *self.shape)
-        return x.permute(0, 3, 1, 2) if self.channels_last else x
+        return (x.permute(0, 1, 4, 2, 3) if self.channels_last else x).flatten(1, 2)

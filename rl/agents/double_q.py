@@ -24,7 +24,7 @@ class DoubleQ(NamedTuple):
         values = np.empty(self.second.shape[1])
         for action in range(len(values)):
             values[action] = (self.table.q[row, action] + self.second[row, action]) / 2
-        return values
+        return self.table.legal(values, obs)
 
     def act(self, obs: Observation, clock: Clock) -> int:
         return self.table.explore(self.q_values(obs), clock)
@@ -34,7 +34,9 @@ class DoubleQ(NamedTuple):
         heads = table.chooser.rng.random() < 0.5
         q1, q2 = (table.q, self.second) if heads else (self.second, table.q)
         row = table.rows.row(t.next_obs)
-        next_value = 0.0 if t.terminated else q2[row, table.chooser.greedy(q1[row])]
+        next_value = 0.0
+        if not t.terminated:
+            next_value = q2[row, table.chooser.greedy(table.legal(q1[row], t.next_obs))]
         table.update(q1, t, next_value, clock)
 
 

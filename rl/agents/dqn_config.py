@@ -77,7 +77,7 @@ def dqn(
     if backend == "fused" and not can_fuse:
         raise InputError("agent.backend=fused is the built-in MLP with Adam, on device=cpu")
     pixels = spec.dtype == np.uint8 and len(spec.shape) == 2 and min(spec.shape) >= 8
-    image = len(spec.shape) == 3 or pixels
+    image = len(spec.shape) in (3, 4) or pixels
 
     net: Any
     if backend == "fused" or (backend == "auto" and can_fuse and not image):

@@ -1,31 +1,23 @@
 """Dyna-Q (Sutton 1990; Sutton and Barto 2018, section 8.2)."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-import numpy as np
-
+from rl.agents.model import END, Model, make_model
 from rl.agents.q_learning import QLearning
+from rl.agents.schedule import Budget
 from rl.agents.table import STEP_SECONDS, Table, tabular
-from rl.core import Array, Clock, Natural, Observation, Transition
+from rl.core import Clock, Natural, Observation, Spec, Transition
 from rl.loop import highest
-
-UNSEEN, END = -2, -1
 
 
 @tabular
 class DynaQ(NamedTuple):
-    """Q-learning on each real step, then on `planning` pairs drawn from those seen so far.
-
-    As in the book, the model remembers only the last outcome of each pair.
-    """
+    """Q-learning on each real step, then on `planning` steps drawn from a learned model."""
 
     table: Table
     direct: QLearning
+    model: Model
     planning: int
-    next_state: Array
-    reward: Array
-    seen: Array
-    n_seen: Array
 
     @property
     def step_seconds(self) -> float:
@@ -37,24 +29,20 @@ class DynaQ(NamedTuple):
     def learn(self, t: Transition, clock: Clock) -> None:
         table = self.table
         self.direct.learn(t, clock)
-
-        state, action = table.rows.row(t.obs), t.action
-        if self.next_state[state, action] == UNSEEN:
-            self.seen[self.n_seen[0], 0], self.seen[self.n_seen[0], 1] = state, action
-            self.n_seen[0] += 1
-        self.next_state[state, action] = END if t.terminated else table.rows.row(t.next_obs)
-        self.reward[state, action] = t.reward
-
+        to = END if t.terminated else table.rows.row(t.next_obs)
+        self.model.add(table.rows.row(t.obs), t.action, t.reward, to, table.mask.of(t.next_obs))
         for _ in range(self.planning):
-            i = int(table.chooser.rng.random() * self.n_seen[0])
-            state, action = self.seen[i, 0], self.seen[i, 1]
-            to = self.next_state[state, action]
-            next_value = 0.0 if to == END else highest(table.q[to])
-            target = self.reward[state, action] + table.gamma * next_value
-            table.move(table.q, state, action, target, clock)
+            state, action, reward, to, mask = self.model.sample()
+            next_value = 0.0 if to == END else highest(table.mask.apply(table.q[to], mask))
+            table.move(table.q, state, action, reward + table.gamma * next_value, clock)
 
 
-def dyna_q(table: Table, planning: Natural) -> DynaQ:
-    model = np.full(table.q.shape, UNSEEN), np.zeros(table.q.shape)
-    seen = np.zeros((table.q.size, 2), np.int64), np.zeros(1, np.int64)
-    return DynaQ(table, QLearning(table), planning, *model, *seen)
+def dyna_q(
+    spec: Spec,
+    budget: Budget,
+    table: Table,
+    planning: Natural,
+    model: Literal["counts", "last"] = "last",
+) -> DynaQ:
+    memory = make_model(spec, table.chooser.rng, len(table.q), budget.steps, model == "counts")
+    return DynaQ(table, QLearning(table), memory, planning)

@@ -25,33 +25,39 @@ class Bins(NamedTuple):
     """Equal bins on each dimension. The outer ones take whatever lies beyond."""
 
     size: int
-    bins: int
+    bins: Array
     low: Array
     high: Array
 
     def row(self, obs: Array) -> int:
         row = 0
-        for i in range(len(obs)):
-            place = (float(obs[i]) - self.low[i]) / (self.high[i] - self.low[i]) * self.bins
+        for i, bins in enumerate(self.bins):
+            place = (float(obs[i]) - self.low[i]) / (self.high[i] - self.low[i]) * bins
             if np.isnan(place):
                 raise ValueError("the task gave an observation that is not a number")
-            row = row * self.bins + int(min(max(place, 0.0), self.bins - 1.0))
+            row = row * bins + int(min(max(place, 0.0), bins - 1.0))
         return row
 
 
 def rows_for(spec: Spec, bins: int) -> States | Bins:
-    """Maps an observation to a table's row."""
+    """Maps an observation to a table's row. Whole numbers get a bin each, if the table has room."""
     if spec.sizes:
         return States(spec.n_states)
-    if bins ** min(spec.width, 32) * spec.n_actions > MAX_TABLE:
-        raise InputError(
-            f"{bins} bins on each of {spec.width} dimensions is past the limit of {MAX_TABLE:,} "
-            "table entries; lower agent.bins or use agent=dqn"
-        )
     low, high = spec.bounds()
+    whole = np.broadcast_to(spec.whole, spec.width) & (high - low < MAX_TABLE) & (bins > 1)
     low = np.where(low > -1e30, low, np.minimum(-UNBOUNDED, high - UNBOUNDED))
-    high = np.where((high < 1e30) & (high > low), high, np.maximum(UNBOUNDED, low + UNBOUNDED))
-    return Bins(bins**spec.width, bins, low, high)
+    high = np.where(
+        (high < 1e30) & (whole | (high > low)), high, np.maximum(UNBOUNDED, low + UNBOUNDED)
+    )
+    for own in whole, whole & (high - low < bins):
+        counts = np.where(own, high - low + 1, bins).astype(np.int64)
+        if np.log(counts).sum() + np.log(spec.n_actions) <= np.log(MAX_TABLE + 0.5):
+            counts.flags.writeable = False
+            return Bins(int(counts.prod()), counts, low - own / 2, high + own / 2)
+    raise InputError(
+        f"{bins} bins on each of {spec.width} dimensions is past the limit of {MAX_TABLE:,} "
+        f"table entries; {'lower agent.bins or ' * (bins > 2 and spec.width < 22)}use agent=dqn"
+    )
 
 
 @kernel
@@ -70,17 +76,18 @@ def _state_features(obs: Array, table: Array, sizes: Array, width: int) -> Array
 
 @kernel
 def _mask(q: Array, obs: Array, legal: Array) -> None:
+    """A state from the replay may bring the mask that it had then."""
     for i in range(len(q)):
         for action in range(q.shape[1]):
-            if not legal[obs[i, 0], action]:
+            if not (obs[i, 1 + action] if obs.shape[1] > 1 else legal[obs[i, 0], action]):
                 q[i, action] = -np.inf
 
 
 @kernel
 def _scaled(obs: Array, centre: Array, scale: Array) -> Array:
-    x = np.empty(obs.shape, np.float32)
+    x = np.empty((len(obs), len(scale)), np.float32)
     for i in range(len(obs)):
-        for j in range(obs.shape[1]):
+        for j in range(len(scale)):
             x[i, j] = (np.float32(obs[i, j]) - centre[j]) * scale[j]
     return x
 
@@ -112,7 +119,9 @@ class ArrayFeatures(NamedTuple):
         return _scaled(obs, self.centre, self.scale)
 
     def mask(self, q: Array, obs: Array) -> None:
-        pass
+        for action in range(obs.shape[1] - self.width):
+            for i in range(len(q)):
+                q[i, action] = q[i, action] if obs[i, self.width + action] else -np.inf
 
 
 def features_for(spec: Spec, normalize: bool = False) -> StateFeatures | ArrayFeatures:
@@ -120,18 +129,24 @@ def features_for(spec: Spec, normalize: bool = False) -> StateFeatures | ArrayFe
 
     Bytes, such as pixels, become 0 to 1. `normalize` maps other bounded ranges to -1 to 1.
     """
-    if spec.sizes:
-        legal = np.zeros((0, 0), bool) if spec.legal is None else np.array(spec.legal, bool)
-        table = np.zeros((0, 0)) if spec.features is None else spec.features
-        sizes = np.array(spec.sizes if spec.features is None else (), np.int64)
-        width = table.shape[1] + int(sizes.sum())
-        return StateFeatures(width, np.array(table, np.float32, order="C"), sizes, legal)
+    centre, scale = _scaling(spec, normalize)
+    if not spec.sizes:
+        return ArrayFeatures(spec.width, centre, scale)
+    legal = np.zeros((0, 0), bool) if spec.legal is None else spec.legal
+    legal = legal if spec.masked else np.array(legal)  # the task keeps its masks up to date
+    table = np.zeros((0, 0)) if spec.features is None else (spec.features - centre) * scale
+    sizes = np.array(spec.sizes if spec.features is None else (), np.int64)
+    width = table.shape[1] + int(sizes.sum())
+    return StateFeatures(width, np.array(table, np.float32, order="C"), sizes, legal)
+
+
+def _scaling(spec: Spec, normalize: bool) -> tuple[Array, Array]:
     low, high = spec.bounds()
     centre, scale = np.zeros(spec.width, np.float32), np.ones(spec.width, np.float32)
     known = (low > -1e30) & (high < 1e30) & (high > low)
-    low, high = low[known], high[known]
-    if spec.dtype == np.uint8:
-        scale[known] = 1 / high
-    elif normalize:
-        centre[known], scale[known] = (low + high) / 2, 2 / (high - low)
-    return ArrayFeatures(spec.width, centre, scale)
+    pixels = known & ((spec.dtype == np.uint8) | spec.pixels)
+    scale[pixels] = 1 / high[pixels]
+    if normalize:
+        rest = known & ~pixels
+        centre[rest], scale[rest] = (low[rest] + high[rest]) / 2, 2 / (high[rest] - low[rest])
+    return centre, scale

@@ -28,13 +28,14 @@ class Ring(NamedTuple):
     reward: Array
     next_obs: Array
     end: Array
+    legal: Array  # the latest mask of each discrete state, if it must be stored; else empty
     n_step: int
     gamma: float
 
 
 @kernel
 def _copy_row(to: Array, i: int, source: Array, j: int) -> None:
-    for k in range(to.shape[1]):
+    for k in range(source.shape[1]):
         to[i, k] = source[j, k]
 
 
@@ -42,14 +43,17 @@ def _copy_row(to: Array, i: int, source: Array, j: int) -> None:
 def _put(ring: Ring, row: int, t: Transition) -> None:
     _copy_row(ring.obs, row, np.asarray(t.obs).reshape(1, -1), 0)
     _copy_row(ring.next_obs, row, np.asarray(t.next_obs).reshape(1, -1), 0)
+    for action in range(ring.legal.shape[1]):
+        ring.next_obs[row, 1 + action] = ring.legal[int(ring.next_obs[row, 0]), action]
     ring.action[row], ring.reward[row] = t.action, t.reward
     ring.end[row] = TERMINATED if t.terminated else TRUNCATED if t.truncated else GOES_ON
 
 
 @kernel
 def _gather(ring: Ring, rows: Array) -> Batch:
-    n, shape = len(rows), (len(rows), ring.obs.shape[1])
-    obs, next_obs = np.empty(shape, ring.obs.dtype), np.empty(shape, ring.obs.dtype)
+    n = len(rows)
+    obs = np.empty((n, ring.obs.shape[1]), ring.obs.dtype)
+    next_obs = np.empty((n, ring.next_obs.shape[1]), ring.obs.dtype)
     action, reward, discount = np.empty(n, np.int64), np.empty(n), np.empty(n)
     for i, row in enumerate(rows):
         _copy_row(obs, i, ring.obs, row)
@@ -163,16 +167,18 @@ def make_replay(
     sampling: int = UNIFORM,
     alpha: float = 0.6,
 ) -> Replay:
-    shape, dtype = (capacity, spec.width), np.dtype(np.int64 if spec.sizes else spec.dtype)
-    size = capacity * (2 * spec.width * dtype.itemsize + 13)
+    legal = spec.legal if spec.masked and spec.legal is not None else np.zeros((0, 0), bool)
+    widths = spec.stored_width, spec.stored_width + legal.shape[1]
+    dtype = np.dtype(np.int64 if spec.sizes else spec.dtype)
+    size = capacity * (sum(widths) * dtype.itemsize + 13)
     if size > MAX_BYTES:
         raise InputError(
             f"a replay buffer of {size / 2**30:,.0f} GiB is past the limit of "
             f"{MAX_BYTES // 2**30} GiB; lower agent.buffer_size"
         )
-    obs, next_obs = np.zeros(shape, dtype), np.zeros(shape, dtype)
+    obs, next_obs = (np.zeros((capacity, width), dtype) for width in widths)
     action, end = np.zeros(capacity, np.int32), np.zeros(capacity, np.uint8)
-    ring = Ring(obs, action, np.zeros(capacity), next_obs, end, n_step, spec.gamma)
+    ring = Ring(obs, action, np.zeros(capacity), next_obs, end, legal, n_step, spec.gamma)
     tree = np.zeros(2 << (capacity - 1).bit_length() if sampling == PRIORITIZED else 1)
     tree[0] = 1.0
     return Replay(ring, np.zeros(1, np.int64), sampling, batch_size, tree, alpha, rng)

@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Meta
 
 from rl.agents.encode import Bins, States, rows_for
+from rl.agents.masks import Mask, fill, mask_for
 from rl.agents.schedule import CONSTANT, Budget, Ramp, Schedule
 from rl.agents.tally import Tally, tally
 from rl.core import Array, Clock, Count, Finite, Observation, Probability, Spec, Transition
@@ -20,6 +21,7 @@ STEP_SECONDS = 5e-8
 class Table(NamedTuple):
     q: Array  # (states, actions); -inf marks an illegal action, so no maximum picks it
     rows: States | Bins
+    mask: Mask
     chooser: Chooser
     gamma: float
     lr: Schedule
@@ -32,7 +34,11 @@ class Table(NamedTuple):
     rewards: Array
 
     def values(self, obs: Observation) -> Array:
-        return self.q[self.rows.row(obs)]
+        return self.legal(self.q[self.rows.row(obs)], obs)
+
+    def legal(self, values: Array, obs: Observation) -> Array:
+        """These values, with -inf for what the task's mask forbids."""
+        return self.mask.apply(values, self.mask.of(obs))
 
     def explore(self, values: Array, clock: Clock) -> int:
         """ε-greedy: ε is the chance of a uniformly random action."""
@@ -86,12 +92,12 @@ def make_table(
     """Its keys are those of every agent whose factory asks for a `table`."""
     rows = rows_for(spec, bins)
     # float64, because float32 scalars round differently compiled and interpreted.
-    q = np.full((rows.size, spec.n_actions), initial_value, np.float64)
-    if spec.legal is not None:
-        q[~spec.legal] = -np.inf
+    q = fill(rows.size, spec, initial_value)
     schedules = lr_scale.over(budget, lr), epsilon.over(budget)
     window = np.zeros(1, np.int64), np.zeros((n_step, 2), np.int64), np.zeros(n_step)
-    return Table(q, rows, Chooser(rng), spec.gamma, *schedules, tally(), n_step, *window)
+    return Table(
+        q, rows, mask_for(spec), Chooser(rng), spec.gamma, *schedules, tally(), n_step, *window
+    )
 
 
 def tabular(cls: type) -> type:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rl.agents.encode import Bins, States, rows_for
+from rl.agents.masks import Mask, fill, mask_for
 from rl.agents.table import STEP_SECONDS
 from rl.core import Array, Clock, Observation, Spec, Transition
 from rl.jit import part
@@ -17,6 +18,7 @@ class Uniform(NamedTuple):
 
     ties: Array
     rows: States | Bins
+    mask: Mask
     chooser: Chooser
 
     @property
@@ -28,7 +30,7 @@ class Uniform(NamedTuple):
         return STEP_SECONDS
 
     def q_values(self, obs: Observation) -> Array:
-        return self.ties[self.rows.row(obs)]
+        return self.mask.apply(self.ties[self.rows.row(obs)], self.mask.of(obs))
 
     def act(self, obs: Observation, clock: Clock) -> int:
         return self.chooser.uniform(self.q_values(obs))
@@ -39,7 +41,4 @@ class Uniform(NamedTuple):
 
 def uniform(spec: Spec, rng: np.random.Generator) -> Uniform:
     rows = rows_for(spec, bins=1)
-    ties = np.zeros((rows.size, spec.n_actions))
-    if spec.legal is not None:
-        ties[~spec.legal] = -np.inf
-    return Uniform(ties, rows, Chooser(rng))
+    return Uniform(fill(rows.size, spec, 0.0), rows, mask_for(spec), Chooser(rng))

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from rl.analysis.load import read_log
+from rl.core import Array
 from rl.store import files
 
 
@@ -51,10 +52,12 @@ def measure(
     threshold: float | None = None,
     axis: str = "step",
     at_step: float = np.inf,
+    steps: Mapping[str, Array] | None = None,
 ) -> dict[str, tuple[float, bool]]:
     """Each metric that the run has, and whether it is censored.
 
-    A run that never reaches the threshold is censored, and counts with its whole budget.
+    A run that never reaches the threshold is censored, and counts with its whole budget. `steps`
+    gives, by tag, the only points that count.
     """
     log = read_log(path)
     if any(metric.tag in EPISODE_TAGS for metric in metrics.values()):
@@ -67,7 +70,12 @@ def measure(
             values = episodes[metric.tag.removeprefix("episodes/")][:n].astype(float)
             times = ends[:n] if axis == "step" else np.arange(n) + 1
         elif metric.tag in log:
-            logged = ~np.isnan(log[metric.tag]) & (log["step"] <= at_step)
+            logged = ~np.isnan(log[metric.tag])
+            if metric.tag.startswith("exact/") and steps is None and not logged[-1]:
+                continue  # the task stopped following its table
+            if steps is not None:
+                logged &= np.isin(log["step"], steps[metric.tag])
+                logged &= np.isin(steps[metric.tag], log["step"][logged]).all()
             values, times = log[metric.tag][logged], log[axis][logged]
         else:
             continue

@@ -4,16 +4,21 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from rl.analysis.load import read_log
+from rl.analysis.metrics import METRICS
 from rl.analysis.stats import ENOUGH_SEEDS
-from rl.analysis.tables import regret_is_dust
+from rl.analysis.tables import regret_is_dust, shared_steps
 from rl.config.tree import spell
 from rl.store import files
 from rl.store.arms import NOTES
 
 
-def notes(runs: pd.DataFrame, scores: pd.DataFrame, superseded: int) -> Iterator[str]:
+def notes(
+    runs: pd.DataFrame, scores: pd.DataFrame, superseded: int, at_step: int | None
+) -> Iterator[str]:
     counted = scores[scores.state != "missing"].groupby(["env", "arm"]).seed.nunique()
     if (counted < ENOUGH_SEEDS).any():
         yield f"Results from fewer than {ENOUGH_SEEDS} seeds are exploratory."
@@ -30,7 +35,29 @@ def notes(runs: pd.DataFrame, scores: pd.DataFrame, superseded: int) -> Iterator
             yield f"{task}: the arms' budgets are unequal. --at-step N compares them at one step."
         if regret_is_dust(of_task):
             yield f"{task}: regret is left out, as the goal is too far for env.gamma."
+        if of_task.get("task.repeatable", pd.Series()).eq(False).any():
+            yield f"{task}: it is not repeatable, as the same seed gives another run."
+        for reason in of_task.get("task.inexact", pd.Series()).dropna()[:1]:
+            yield f"{task}: exact metrics stop where the task left its table: {reason}."
+        if at_step is not None:
+            yield from _scoring_step(str(task), of_task, at_step)
         yield from _shared_code(str(task), of_task.drop_duplicates("arm"))
+
+
+def _scoring_step(task: str, runs: pd.DataFrame, at_step: int) -> Iterator[str]:
+    steps = shared_steps(runs, at_step, METRICS)["eval/return"]
+    remedy = f"Give every arm a budget in steps, and an eval.every that divides {at_step}."
+    if not len(steps):
+        yield f"{task}: evaluations are not scored, as the runs share no step. {remedy}"
+    elif steps[-1] < at_step:
+        yield f"{task}: evaluations are scored at step {steps[-1]:,}, the last that all runs share."
+    elif late := [
+        arm
+        for arm, path in zip(runs.arm, runs.path)
+        if (log := read_log(path))["step"].max(initial=0) >= at_step
+        and at_step not in log["step"][~np.isnan(log["eval/return"])]
+    ]:
+        yield f"{task}: {', '.join(dict.fromkeys(late))} had no evaluation at that step. {remedy}"
 
 
 def _shared_code(task: str, arms: pd.DataFrame) -> Iterator[str]:

@@ -117,10 +117,10 @@ class _Report:
         yield Block("h1", self.runs.study.iloc[0])
         if self.experiment.question:
             yield Block("p", self.experiment.question.strip())
-        when = "" if self.at_step is None else f" Scores are taken at step {self.at_step:,}."
+        when = "" if self.at_step is None else f" Scores are taken by step {self.at_step:,}."
         arms = len(self.runs[["task", "arm"]].drop_duplicates())
         yield Block("p", f"Runs: {len(self.runs):,}. Arms: {arms:,}.{when}")
-        if found := list(notes.notes(self.runs, self.scores, self.superseded)):
+        if found := list(notes.notes(self.runs, self.scores, self.superseded, self.at_step)):
             yield Block("list", found)
         if (outside := self.runs.arm.nunique() - self.focus.arm.nunique()) > 0:
             focus = f"Only arms with {self.experiment.focus} are compared and drawn"

@@ -1,6 +1,7 @@
 """The report's tables. The run is the unit of evidence."""
 
 from collections.abc import Mapping
+from functools import reduce
 from itertools import combinations
 from typing import Any
 
@@ -48,8 +49,9 @@ def scores(
     rows: list[tuple[Any, ...]] = []
     for (study, task), of_task in runs.groupby(["study", "task"], sort=False):
         axis = budget_axis(of_task) if at_step is None else "step"
+        steps = None if at_step is None else shared_steps(of_task, at_step, metrics)
         arms = [
-            (arm, group, _measure_all(group, metrics, axis, at_step))
+            (arm, group, _measure_all(group, metrics, axis, at_step, steps))
             for arm, group in of_task.groupby("arm", sort=False)
         ]
         present = {name for _, _, found in arms for each in found for name in each}
@@ -59,9 +61,14 @@ def scores(
             worst = {"higher": -np.inf, "lower": np.inf, "neither": np.nan}[metric.better]
             for arm, group, found in arms:
                 lacks = any(found) and not any(name in each for each in found)
+                if steps is not None and metric.tag == "eval/return":
+                    lacks = False  # it was not evaluated at that step, which the row then says
                 if lacks or name not in (present or {"final_return"}):
                     continue
-                shared = _budget(group.iloc[0], at_step), group["env.gamma"].iloc[0]
+                when = (
+                    steps[metric.tag][-1] if steps and len(steps.get(metric.tag, ())) else at_step
+                )
+                shared = _budget(group.iloc[0], when), group["env.gamma"].iloc[0]
                 for seed, status, each in zip(group.seed, group.status, found):
                     if name in each:
                         outcome = "scored", *each[name]
@@ -80,8 +87,32 @@ def regret_is_dust(runs: pd.DataFrame) -> bool:
     return bool(runs.get("task.best_return", pd.Series()).abs().between(1e-320, 1e-9).any())
 
 
+def shared_steps(
+    runs: pd.DataFrame, at_step: int, metrics: Mapping[str, Metric]
+) -> dict[str, Array]:
+    """For each tag, the steps up to `at_step` at which all of these runs logged it.
+
+    If they share only the start, the runs that logged it at `at_step` itself decide.
+    """
+    logs = [log for log in map(read_log, runs.path) if log["step"].max(initial=-1) >= at_step]
+    shared = {}
+    for tag in {metric.tag for metric in metrics.values()}:
+        logged = [log["step"][~np.isnan(log[tag])].astype(int) for log in logs if tag in log]
+        shared[tag] = np.zeros(0, int)
+        for some in logged, [steps for steps in logged if at_step in steps]:
+            common = reduce(np.intersect1d, some) if some else shared[tag]
+            if (common := common[common <= at_step]).max(initial=-1) >= min(1, at_step):
+                shared[tag] = common
+                break
+    return shared
+
+
 def _measure_all(
-    runs: pd.DataFrame, metrics: Mapping[str, Metric], axis: str, at_step: int | None
+    runs: pd.DataFrame,
+    metrics: Mapping[str, Metric],
+    axis: str,
+    at_step: int | None,
+    steps: Mapping[str, Array] | None,
 ) -> list[dict[str, tuple[float, bool]]]:
     thresholds = runs.get("task.threshold", pd.Series()).dropna()
     threshold = thresholds.iloc[0] if len(thresholds) else None
@@ -92,7 +123,7 @@ def _measure_all(
         else:
             counts = read_log(path)["step"].max(initial=-1) >= at_step
         limit = np.inf if at_step is None else at_step
-        found.append(measure(path, metrics, threshold, axis, limit) if counts else {})
+        found.append(measure(path, metrics, threshold, axis, limit, steps) if counts else {})
     return found
 
 

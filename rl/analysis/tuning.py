@@ -11,7 +11,7 @@ from rl.analysis.metrics import METRICS, measure
 from rl.config.sweep import Choice
 from rl.config.tree import flatten
 from rl.errors import InputError, RunError
-from rl.plan import Entry
+from rl.planning.plan import Entry
 from rl.store import files
 
 
@@ -40,7 +40,8 @@ def _rank(entry: Entry, name: str) -> tuple[int, float]:
         elif record.get("status") != "finished":
             raise RunError(f"tuning needs the run {path}: {record.get('error', 'it did not end')}")
         elif found := measure(str(path), {name: metric}, record["task"]["threshold"]):
-            values.append(found[name][0])
+            value = found[name][0]
+            values.append(abs(value) if metric.tag == "exact/q_bias" else value)  # best at 0
         else:
             raise InputError(f"runs on {entry.arm.config['env']['name']} have no {name} to tune by")
     mean = round(float(np.mean(values or [0])), 12)

@@ -1,5 +1,9 @@
 """Figures of what agents learned on finite tasks, from their stored final values."""
 
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import seaborn as sns
@@ -10,6 +14,7 @@ from rl.analysis.grids import draw_grid, greedy_actions
 from rl.analysis.load import read_log
 from rl.analysis.style import Style, figure, legend, look, plain
 from rl.analysis.tables import one_task
+from rl.core import Array
 from rl.errors import InputError
 from rl.exact.solver import optimize
 from rl.trained import Trained
@@ -32,18 +37,27 @@ def _load(path: str) -> Trained:
         raise NothingToDraw(str(error)) from None
 
 
+def _values(paths: Iterable[str]) -> tuple[Array, Array]:
+    """True and estimated values. Runs are averaged only if their seeds gave them the same task."""
+    alike: dict[bytes, list[Array]] = defaultdict(list)
+    solve = cache(optimize)
+    for agent in map(_load, paths):
+        mdp = agent.task.mdp
+        if mdp is None or len(mdp.states) > MAX_STATES:
+            raise NothingToDraw("the task has no table, or too many states to show")
+        states = (mdp.distance >= 0) & mdp.acting
+        true = solve(mdp, agent.task.spec.gamma).v[states]
+        alike[true.tobytes()].append(agent.q_table().max(axis=1)[states])
+    estimated = [np.mean(tables, axis=0) for tables in alike.values()]
+    return np.frombuffer(b"".join(alike)), np.concatenate(estimated)
+
+
 @figure
 def plot_values(runs: pd.DataFrame, *, ax: Axes, style: Style) -> None:
     """Each state's estimated value, averaged over up to 30 seeds, against its true value."""
     entries, truths = [], []
     for arm, of_arm in _with_values(runs).groupby("arm", sort=False):
-        task = _load(of_arm.path.iloc[0]).task
-        if task.mdp is None or task.spec.n_states > MAX_STATES:
-            raise NothingToDraw("the task has too many states to show")
-        states = (task.mdp.distance >= 0) & task.mdp.acting
-        true = optimize(task.mdp, task.spec.gamma).v[states]
-        tables = [_load(path).q_table() for path in of_arm.path[:MAX_SEEDS]]
-        estimated = np.mean([q.max(axis=1)[states] for q in tables], axis=0)
+        true, estimated = _values(of_arm.path[:MAX_SEEDS])
         if not np.isfinite(true).all():
             raise NothingToDraw("the true values are infinite")
         index = of_arm.arm_index.iloc[0]

@@ -15,9 +15,10 @@ from rl.config.compose import Composer, parse
 from rl.config.labels import Described, label
 from rl.config.tree import flatten, spell
 from rl.errors import InputError
-from rl.plan import Entry
+from rl.planning.plan import Entry
 from rl.runner.sweep import plan_name
 from rl.store import files
+from rl.training.gain import improved
 from rl.view import text
 
 EXAMPLES = [
@@ -29,6 +30,10 @@ EXAMPLES = [
     ("env=corridor agent=q_learning preset=tutorial render=true", "watch it learn"),
     ("env=cartpole --cfg job", "every key and its value"),
 ]
+NOT_REPEATABLE = (
+    "A task is not repeatable if the same seed gives another run. To mend that, draw from "
+    "np.random or random in its constructor, and from self.np_random or the given rng afterwards.\n"
+)
 
 
 def main(argv: list[str]) -> int:
@@ -104,25 +109,32 @@ def _show_results(plan: Sequence[Entry]) -> bool:
     rows, causes, failed = [], defaultdict(list), False
     for (task, arm), entry in zip(_labels(plan), plan):
         statuses: Counter[str] = Counter()
-        finals = defaultdict(list)
+        finals, gains = defaultdict(list), []
         for seed in entry.seeds:
             record = files.read_record(entry.arm.path(seed))
             statuses[status := record.get("status", "not run")] += 1
             for tag, value in record.get("final", {}).items():
                 if tag in ("eval/return", "exact/regret"):
                     finals[tag].append(value)
+            gains += [record["gain"]] if "gain" in record else []
             if status != "finished":
                 causes[f"{task}, {arm}", status, record.get("error", "")].append(seed)
                 failed |= status != "diverged"
         tuned = entry.notes.get("tuned", {}).items()
         arm += "".join(f" ({k}={spell(x['value'])}{', on the edge' * x['edge']})" for k, x in tuned)
         counts = ", ".join(f"{n} {status}" for status, n in statuses.items())
-        rows.append(
-            [task, arm, counts, _spread(finals["eval/return"]), _spread(finals["exact/regret"])]
-        )
-    header = ["task", "arm", "runs", "final return ± SD", "regret ± SD"]
-    width = 5 if any(row[4] for row in rows) else 4
-    text.show(text.table(header[:width], [row[:width] for row in rows]))
+        optimal = finals["exact/regret"] and not any(finals["exact/regret"])
+        notes = {
+            "no better than before training": gains and not optimal and not improved(gains),
+            "not repeatable": not entry.arm.setup.findings.repeatable,
+        }
+        scores = _spread(finals["eval/return"]), _spread(finals["exact/regret"])
+        rows.append([task, arm, counts, *scores, "; ".join(x for x in notes if notes[x])])
+    header = ["task", "arm", "runs", "final return ± SD", "regret ± SD", "note"]
+    shown = [i for i in range(len(header)) if i < 4 or any(row[i] for row in rows)]
+    text.show(text.table([header[i] for i in shown], [[row[i] for i in shown] for row in rows]))
+    if not all(entry.arm.setup.findings.repeatable for entry in plan):
+        print(NOT_REPEATABLE)
     for (arm, status, error), seeds in causes.items():
         print(f"{status}: {arm}, seed {', '.join(map(str, seeds))}: {error}")
     if failed:

@@ -19,7 +19,8 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from rl.config.tree import Config, assign
+from rl.config.precedence import Base, settle
+from rl.config.tree import Config
 from rl.errors import InputError, unknown
 from rl.sources import shipped
 
@@ -62,6 +63,20 @@ def parse(text: str) -> Word:
     return Word(key.lstrip("+"), values, key.startswith("+"), text)
 
 
+class _Loader(ConfigLoaderImpl):
+    """Notes each file that it merges, since the result does not say who wrote which key."""
+
+    def __init__(self, search: Any) -> None:
+        super().__init__(search)
+        self.merged: list[tuple[str, Config]] = []
+
+    def _load_single_config(self, default: Any, repo: Any) -> Any:
+        loaded = super()._load_single_config(default, repo)
+        if not default.config_path.startswith("hydra/"):
+            self.merged.append((default.config_path, OmegaConf.to_container(loaded.config)))  # type: ignore[arg-type]
+        return loaded
+
+
 class Composer:
     def __init__(self, config_dirs: Sequence[str | Path] = ()) -> None:
         self.dirs = [shipped("conf"), *(Path(each).resolve() for each in config_dirs)]
@@ -72,8 +87,8 @@ class Composer:
         for folder in self.dirs[1:]:
             self._check(folder)
             search.prepend("user", f"file://{folder}", SearchPathQuery(provider="schema"))
-        self.loader = ConfigLoaderImpl(search)
-        self._composed: dict[tuple[str, ...], Config] = {}
+        self.loader = _Loader(search)
+        self._composed: dict[tuple[str, ...], Base] = {}
         # The user's modules live beside their configs, or where the command is typed.
         homes = [Path.cwd(), *(home for own in self.dirs[1:] for home in (own, own.parent))]
         sys.path += [str(home) for home in homes if str(home) not in sys.path]
@@ -104,7 +119,7 @@ class Composer:
             lines = str(error).strip() or str(error.__cause__)
             raise InputError(" ".join(lines.split("\n\n")[0].split())) from None
 
-    def compose(self, choices: dict[str, Any]) -> Config:
+    def compose(self, choices: dict[str, Any]) -> Base:
         """The defaults for these groups' options, tuned settings and preset included. Shared."""
         for group, name in choices.items():
             if name is not None or group in ("env", "agent"):
@@ -115,35 +130,12 @@ class Composer:
             if name is not None
         )
         if overrides not in self._composed:
+            self.loader.merged.clear()
             config: Any = OmegaConf.to_container(self.load(overrides))
-            self._composed[overrides] = self._settle(config)
+            chosen = config.pop("hydra")["runtime"]["choices"]
+            config["env"]["name"], config["agent"]["name"] = chosen["env"], chosen["agent"]
+            self._composed[overrides] = settle(config, self.loader.merged, chosen.get("preset"))
         return self._composed[overrides]
-
-    def _settle(self, config: Config) -> Config:
-        """Lay the task's tuned settings, and then the preset's, over the agent's defaults."""
-        chosen = config.pop("hydra")["runtime"]["choices"]
-        env, agent = config["env"], config["agent"]
-        env["name"], agent["name"] = task, name = chosen["env"], chosen["agent"]
-        family = agent.pop("family", name)
-        preset, config["preset"] = config.get("preset") or {}, chosen.get("preset")
-        if preset and not preset.get(task, {}).keys() & {family, name}:
-            raise InputError(
-                f"preset={config['preset']} has no settings for {name} on {task}; "
-                f"its tasks are {', '.join(preset)}"
-            )
-        # What an agent's own file sets outranks what was tuned for its family.
-        own = OmegaConf.load(self.find("agent", name)) if family != name else ()
-        for layer in env.pop("tuned", {}), preset.get(task, {}):
-            for section in dict.fromkeys(["all", family, name]):
-                for key, value in layer.get(section, {}).items():
-                    head = key.split(".")[0]
-                    if head in config:
-                        assign(config, key, value)
-                    elif head in agent and not (section == family and head in own):
-                        assign(agent, key, value)
-                    elif head not in agent and section != "all":
-                        raise unknown(f"key in {task}'s settings for {section}", key, agent)
-        return config
 
 
 def resolve(config: Config) -> Config:

@@ -15,7 +15,7 @@ MAX_BYTES = 8 * 2**20
 def read_inputs(config: Config, config_dirs: Sequence[Path]) -> dict[str, str]:
     """Text by config key. A relative path starts at the working folder, else at a config one."""
     texts = {}
-    for group in schema.COMMON:
+    for group in [group for group in schema.COMMON if group in config]:
         for name, key in schema.keys_of(config[group]["_target_"]).items():
             if schema.mentions(key.annotation, FileText) and config[group].get(name) is not None:
                 given = Path(config[group][name]).expanduser()

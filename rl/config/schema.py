@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Annotated, Any, get_args, get_origin
 
 import msgspec
@@ -11,11 +11,12 @@ from msgspec import Meta, Struct
 
 from rl import sources
 from rl.agents.table import make_table
-from rl.config.tree import Config, spell
+from rl.config.tree import Config, spell, targets
 from rl.core import Count, Finite, Natural, NonNegative, Positive, Probability
 from rl.errors import InputError, unknown
 
-SUPPLIED = {"spec", "rng", "budget", "device", "table"}  # by the harness, to factories that ask
+# By the harness, to factories that ask.
+SUPPLIED = {"spec", "rng", "budget", "device", "table", "registration", "first_format"}
 # Keys that the harness reads, whatever the factory takes.
 COMMON: dict[str, dict[str, Any]] = {
     "agent": {"name": str, "_target_": str},
@@ -57,9 +58,9 @@ class Settings(Struct, forbid_unknown_fields=True):
     show: Show
 
 
-def locate(target: str) -> Any:
+def locate(target: Any) -> Any:
     try:
-        return sources.load(target)
+        return sources.load(target) if isinstance(target, str) else target
     except Exception as error:  # the user's module may raise anything
         raise InputError(f"cannot import {target}: {type(error).__name__}: {error}") from error
 
@@ -84,13 +85,13 @@ def check(config: Config) -> Config:
     """The config with each value in its declared type, so that equal configs are equal."""
     checked = {name: convert(name, config.get(name), kind) for name, kind in RUN.items()}
     for group in COMMON:
-        checked[group] = _check_group(group, config[group])
+        checked[group] = check_group(group, config[group])
     if checked["steps"] is None and checked["episodes"] is None:
         raise InputError("give a budget: steps=N or episodes=N")
     return config | checked  # other keys are the user's own, for interpolation
 
 
-def _check_group(group: str, node: Config) -> Config:
+def check_group(group: str, node: Config) -> Config:
     if "_target_" not in node:
         raise InputError(f"the config of {group}={node['name']} has no _target_")
     keys = keys_of(node["_target_"])
@@ -155,13 +156,43 @@ def argument(value: Any, kind: Any) -> Any:
 
 
 def _uncalled(node: Config) -> Callable[..., Any]:
+    wanted = inspect.signature(locate(node["_target_"])).parameters
+    # A config has only lists, and some classes insist on their tuples.
+    tuples = [
+        name
+        for name, value in node.items()
+        if isinstance(value, list)
+        and name in wanted
+        and "tuple" in (kind := str(wanted[name].annotation).lower())
+        and "list" not in kind
+    ]
+
     def call(*args: Any, **sizes: Any) -> Any:
-        from hydra.utils import instantiate
+        make = _partial(node)  # builds nested targets, so that each call gets layers of its own
+        return make(*args, **{name: tuple(make.keywords[name]) for name in tuples}, **sizes)
 
-        # Nested targets are built here, so that each call gets layers of its own.
-        return instantiate(node, _partial_=True, _convert_="all")(*args, **sizes)
-
-    wanted = inspect.signature(locate(node["_target_"])).parameters.values()
-    left = inspect.Signature([each for each in wanted if each.name not in node])
+    left = inspect.Signature([each for name, each in wanted.items() if name not in node])
     call.__signature__ = left  # type: ignore[attr-defined]
     return call
+
+
+def _partial(node: Config) -> Any:
+    """Hydra finds targets by name, so those of the user's script are called here."""
+    from hydra.utils import instantiate
+
+    if all(isinstance(target, str) for target in targets(node)):
+        return instantiate(node, _partial_=True, _convert_="all")
+    target = node["_target_"]
+    head = _partial({"_target_": target}) if isinstance(target, str) else target
+    keywords = {name: _built(x) for name, x in node.items() if not re.fullmatch("_.+_", name)}
+    return partial(head, *_built(node.get("_args_", [])), **keywords)
+
+
+def _built(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_built, value))
+    if not isinstance(value, dict):
+        return value
+    if "_target_" not in value:
+        return {name: _built(inner) for name, inner in value.items()}
+    return _partial(value) if value.get("_partial_") else _partial(value)()

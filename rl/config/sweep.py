@@ -6,13 +6,14 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import product
-from typing import Any
+from typing import Any, Generic, Protocol, TypeVar
 
 import msgspec
 import yaml
 
 from rl.config import schema
 from rl.config.compose import MAX_RUNS, Composer, Word, parse, resolve
+from rl.config.precedence import Base, lay_beneath
 from rl.config.tree import Config, assign, flatten
 from rl.core import Natural
 from rl.errors import InputError, unknown
@@ -29,6 +30,14 @@ HINTS = {
     "env.file": "add env=mdp",
     "env.id": "add env=gym",
 }
+
+
+class TaskDefaults(Protocol):
+    def defaults(self, env: Config, steps: int | None) -> Config:
+        """From a checked `env` and its least budget, to sections as in its `tuned`."""
+
+
+Tasks = TypeVar("Tasks", bound=TaskDefaults)
 
 
 class ArmEntry(msgspec.Struct, forbid_unknown_fields=True):
@@ -56,6 +65,7 @@ class Choice:
     seeds: list[int]
     values: Config  # what the overrides set, as typed
     changed: Config  # those that differ from the defaults, as checked
+    fitted: list[str]  # the keys whose values follow from the task
     name: str | None = None
     order: int = 0  # the name's place in the sweep's file
     grid: dict[str, list[Any]] = field(default_factory=dict)  # what tuning picks among
@@ -65,16 +75,17 @@ class Choice:
 
 
 @dataclass
-class Request:
+class Request(Generic[Tasks]):
     choices: list[Choice]
     settings: schema.Settings
     composer: Composer
+    tasks: Tasks
     hydra: list[str]  # overrides of Hydra's own config: the launcher's
     tuning_seeds: list[int]
     tuning_metric: str
 
 
-def expand(texts: Sequence[str], composer: Composer) -> Request:
+def expand(texts: Sequence[str], composer: Composer, tasks: Tasks) -> Request[Tasks]:
     typed = [parse(text) for text in texts]
     name, sweep = _sweep_file(typed, composer)
     shared = _words(sweep.overrides)
@@ -82,7 +93,7 @@ def expand(texts: Sequence[str], composer: Composer) -> Request:
     shared, typed = (
         [w for w in words if w.text not in hydra and w.key != "sweep"] for words in (shared, typed)
     )
-    expansion = _Expansion(composer)
+    expansion = _Expansion(composer, tasks)
     for arm, entry in (sweep.arms or {"": ""}).items():
         entry = ArmEntry(entry) if isinstance(entry, str) else entry
         own, grid = _words(entry.overrides), _words(f"{sweep.tune.grid} {entry.tune}")
@@ -103,7 +114,7 @@ def expand(texts: Sequence[str], composer: Composer) -> Request:
     choices = expansion.choices
     if any(choice.grid and set(choice.seeds) & set(tuning_seeds) for choice in choices):
         raise InputError(f"seed must not overlap the tuning seeds, {sweep.tune.seed}")
-    return Request(choices, settings, composer, hydra, tuning_seeds, sweep.tune.metric)
+    return Request(choices, settings, composer, tasks, hydra, tuning_seeds, sweep.tune.metric)
 
 
 def _sweep_file(words: list[Word], composer: Composer) -> tuple[str | None, SweepFile]:
@@ -132,8 +143,8 @@ def _seeds(values: list[Any]) -> list[int]:
 
 
 class _Expansion:
-    def __init__(self, composer: Composer) -> None:
-        self.composer = composer
+    def __init__(self, composer: Composer, tasks: TaskDefaults) -> None:
+        self.composer, self.tasks = composer, tasks
         self.choices: list[Choice] = []
         self.settings: Config = {}
         self.runs = 0
@@ -158,10 +169,10 @@ class _Expansion:
         for picked in product(*groups.values()):
             chosen = dict(zip(groups, picked))
             base = self.composer.compose(chosen)
-            self.known |= flatten(base).keys()
+            self.known |= flatten(base.config).keys()
             active: dict[str, Word] = {}
             for word in words:
-                if word.key not in groups and (key := self._key_in(base, word)):
+                if word.key not in groups and (key := self._key_in(base.config, word)):
                     active.pop(key, None)
                     active[key] = word
             tuned = {k: w.values for k, w in active.items() if any(w is each for each in grid)}
@@ -192,7 +203,8 @@ class _Expansion:
         self.used[word.key] |= key is not None
         return key
 
-    def _grid(self, base: Config, active: dict[str, Word]) -> Iterator[Choice]:
+    def _grid(self, composed: Base, active: dict[str, Word]) -> Iterator[Choice]:
+        base = composed.config
         seeds = _seeds(active.pop("seed").values if "seed" in active else [base["seed"]])
         for key, word in active.items():
             if key.split(".")[0] in SETTINGS and len(word.values) > 1:
@@ -206,6 +218,7 @@ class _Expansion:
             values, config = dict(zip(active, combination)), copy.deepcopy(base)
             for key, value in values.items():
                 assign(config, key, value)
+            fitted = self._fit(composed, config, values) if composed.auto_defaults else {}
             config = resolve(config)
             del config["seed"]
             self.settings = {key: config.pop(key) for key in SETTINGS}
@@ -214,12 +227,21 @@ class _Expansion:
                 config.update(budget)
             config = schema.check(config)
             asked = tuple(f"{key}." for key in values)
+            flat = flatten(config)
             changed = {
                 key: value
-                for key, value in flatten(config).items()
+                for key, value in flat.items()
                 if f"{key}.".startswith(asked) and value != defaults.get(key)
             }
-            yield Choice(config, seeds, values, changed)
+            follows = [key for key, value in fitted.items() if flat.get(key) == value]
+            yield Choice(config, seeds, values, changed, follows)
+
+    def _fit(self, base: Base, config: Config, values: Config) -> Config:
+        env = resolve(config)["env"].copy()
+        budget = env.pop("budget")
+        layer = self.tasks.defaults(schema.check_group("env", env), budget["steps"])
+        fitted = lay_beneath(base, config, layer, flatten(values))
+        return {key.removeprefix("env.budget."): value for key, value in fitted.items()}
 
 
 def _has(config: Config, key: str, adds: bool) -> bool:

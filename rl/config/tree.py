@@ -1,6 +1,7 @@
 """Nested configs as plain dicts, addressed by dotted keys. OmegaConf is too slow per run."""
 
 import copy
+from collections.abc import Iterator
 from typing import Any
 
 Config = dict[str, Any]
@@ -31,6 +32,15 @@ def assign(tree: Config, key: str, value: Any) -> None:
             assign(old, str(name), inner)
     else:
         tree[leaf] = copy.deepcopy(value)
+
+
+def targets(node: Any) -> Iterator[Any]:
+    """Every `_target_` in it."""
+    if isinstance(node, dict) and "_target_" in node:
+        yield node["_target_"]
+    if isinstance(node, dict | list):
+        for inner in node.values() if isinstance(node, dict) else node:
+            yield from targets(inner)
 
 
 def spell(value: Any) -> str:

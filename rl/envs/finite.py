@@ -58,6 +58,17 @@ class Mdp:
         return _distances(self.tables, len(self.states))
 
     @cached_property
+    def always_can_end(self) -> bool:
+        """Whether some actions end the episode from each state that can be reached."""
+        from scipy.sparse import coo_matrix, csgraph
+
+        t, n = self.tables, len(self.states)
+        origins = np.arange(n).repeat(t.n_actions).repeat(np.diff(t.first))
+        backwards = coo_matrix((t.prob, (np.where(t.done, n, t.next), origins)), (n + 1, n + 1))
+        ending = csgraph.breadth_first_order(backwards.tocsr(), n, return_predecessors=False)
+        return bool(np.isin(np.flatnonzero(self.distance >= 0), ending).all())
+
+    @cached_property
     def spec(self) -> Spec:
         legal = self.legal | ~self.acting[:, None]
         return Spec(
@@ -78,6 +89,26 @@ class Mdp:
             path.append(int(t.next[i]))
             done = t.done[i]
         return path
+
+
+def time_limit(n_states: int, depth: float) -> int:
+    """Long enough to wander, short enough that an exact regret stays cheap."""
+    return int(max(200, min(10 * n_states, 50 * depth), 3 * depth))
+
+
+def expected_depth(mdp: Mdp) -> float:
+    """The steps to the furthest state, or to the best reward if unlikely moves put it further."""
+    from scipy.sparse import coo_matrix, csgraph
+
+    t, n = mdp.tables, len(mdp.states)
+    origins = np.arange(n).repeat(t.n_actions).repeat(np.diff(t.first))
+    # A move that is tried until it succeeds takes 1 / p steps. Of equal moves the likeliest counts.
+    order = np.flatnonzero(~t.done)[np.argsort(-t.prob[~t.done], kind="stable")]
+    moves = order[np.unique(origins[order] * n + t.next[order], return_index=True)[1]]
+    graph = coo_matrix((1 / t.prob[moves], (origins[moves], t.next[moves])), (n, n)).tocsr()
+    steps = csgraph.dijkstra(graph, indices=t.starts, min_only=True)[origins] + 1 / t.prob
+    best = t.reward == t.reward[np.isfinite(steps)].max()
+    return max(int(mdp.distance.max()) + 1, min(float(steps[best].min()), 1e5))
 
 
 def check_size(n_states: int, n_actions: int) -> None:

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from rl.core import Array, FileText, Finite, Natural, Probability
-from rl.envs.finite import Mdp, check_size, make_tables
+from rl.envs.finite import Mdp, check_size, make_tables, time_limit
 from rl.errors import InputError
 
 Move = Literal["up", "down", "right", "left"]
@@ -69,8 +69,7 @@ def grid(
         features=_features(features, height, width),
         cells=cells,
     )
-    # Long enough to wander, short enough that an exact regret stays cheap.
-    return replace(mdp, max_steps=max(200, min(10 * len(state), 50 * _shortest_path(mdp, cells))))
+    return replace(mdp, max_steps=time_limit(len(state), _shortest_path(mdp, cells)))
 
 
 def parse_map(text: str) -> Array:

@@ -1,153 +1,178 @@
 """Any Gymnasium task with discrete actions."""
 
-import io
-import math
-import pickle
+import inspect
+import sys
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from dataclasses import replace
+from importlib import import_module
 from typing import Any
 
 import gymnasium
-import numpy as np
 from gymnasium import spaces
-from gymnasium.envs.registration import load_env_creator
-from gymnasium.utils import EzPickle
+from gymnasium.envs import registration as registry
 
-from rl.core import Array, Observation, Spec
-from rl.envs.finite import MAX_STATES, Mdp, make_tables
-from rl.envs.guard import observation
+from rl.core import NEVER
+from rl.envs import spaces as encoding
+from rl.envs.source import MaskReader
 from rl.errors import InputError
-from rl.state import Unsaveable
+
+OLD_API = (
+    "the task has the old `gym` API; Gymnasium's is a subclass of gymnasium.Env whose "
+    "reset(seed=None, options=None) returns (obs, info), and whose step returns "
+    "(obs, reward, terminated, truncated, info)"
+)
+_FIELDS = "id entry_point reward_threshold max_episode_steps kwargs additional_wrappers"
 
 
 class GymEnv:
-    """Observations become a state's index where they are few and discrete, else a flat array."""
+    """A `Source`. `registration` stands in for an id that only the user's script registered."""
 
     def __init__(
         self,
-        rng: np.random.Generator,
         id: str | None = None,
         kwargs: dict[str, Any] | None = None,
         wrappers: Sequence[Callable[..., Any]] = (),
         register: str | None = None,
+        action_mask: bool = False,
+        max_steps: int | None = None,
+        registration: dict[str, Any] | None = None,
+        first_format: bool = False,
     ) -> None:
-        if id is None:
-            raise InputError("give a task with env.id=ID, such as env.id=CartPole-v1")
-        try:
-            if register and id not in gymnasium.registry:
-                load_env_creator(register)()
-            # The loop applies the time limit, so that env.max_steps can also lengthen it.
-            options = {"disable_env_checker": True, **(kwargs or {}), "max_episode_steps": -1}
-            env = gymnasium.make(id, **options)
-        except (gymnasium.error.Error, ImportError) as error:
-            raise InputError(f"env.id={id}: {error}") from None
-        assert env.unwrapped.spec is not None
-        listed = gymnasium.spec(env.unwrapped.spec.id)
+        listed = registry.EnvSpec(**registration or look_up(id, register))
+        options = {"disable_env_checker": True, **(kwargs or {})}
+        limit = options.pop("max_episode_steps", None) or listed.max_episode_steps
+        self.max_steps = max_steps or (None if limit == -1 else limit)
+        # The limit is applied outside the task, so that env.max_steps can also lengthen it.
+        env = _make(replace(listed, order_enforce=False), max_episode_steps=-1, **options)
+        self.game = None
+        if wrappers:
+            env = self.game = Game(env, self.max_steps)
         for wrapper in wrappers:
             env = wrapper(env)
-        if not isinstance(env.action_space, spaces.Discrete):
-            kind = "continuous " if isinstance(env.action_space, spaces.Box) else ""
-            raise InputError(f"{id} has {kind}actions, {env.action_space}; agents need Discrete")
+        self.env, self.core, self.layers = env, env.unwrapped, [env]
+        while isinstance(self.layers[-1], gymnasium.Wrapper):
+            self.layers.append(self.layers[-1].env)
 
-        self.env, self.rng, self.wrapped = env, rng, bool(wrappers)
-        self.first_action = int(env.action_space.start)
-        self.space = env.observation_space
-        self.first_state = int(self.space.start) if isinstance(self.space, spaces.Discrete) else 0
-        self.spec = _spec(self.space, int(env.action_space.n))
+        actions = _discrete(env.action_space, listed.id)
+        self.first_action, self.obeys_mask = int(actions.start), action_mask
+        self.spec, self.encode = encoding.describe(
+            env.observation_space, int(actions.n), first_format
+        )
         self.threshold = listed.reward_threshold
-        limit = (kwargs or {}).get("max_episode_steps") or listed.max_episode_steps
-        self.max_steps = limit or (1000 if self.spec.sizes else 10_000)
-        self.source_modules = [type(env.unwrapped).__module__]
-        self.source_modules += [name.split(":")[0] for name in (id, register or "") if ":" in name]
+        entry = listed.entry_point
+        named = [id or "", register or "", entry if isinstance(entry, str) else ""]
+        self.modules = [name.split(":")[0] for name in named if ":" in name]
+        self.modules += [type(layer).__module__ for layer in self.layers]
+        self.modules += [getattr(entry, "__module__", __name__)]
 
-    def reset(self) -> Observation:
-        # Seeding every episode makes the generator the only source of chance.
-        return self.encode(self.env.reset(seed=int(self.rng.integers(2**31)))[0])
-
-    def step(self, action: int) -> tuple[Observation, float, bool, bool]:
-        obs, reward, terminated, truncated, _ = self.env.step(int(action) + self.first_action)
-        return self.encode(obs), float(reward), bool(terminated), bool(truncated)
-
-    def close(self) -> None:
-        self.env.close()
-
-    def render(self) -> Any:
-        return self.env.render()
-
-    def encode(self, obs: Any) -> Observation:
-        if type(self.space) is spaces.Box:
-            return observation(self.spec, obs)
-        if isinstance(self.space, spaces.Discrete) and self.spec.sizes:
-            return observation(self.spec, int(obs) - self.first_state)
-        flat: Any = spaces.flatten(self.space, obs)
-        if not self.spec.sizes:
-            return observation(self.spec, flat)
-        index = offset = 0
-        for size, hot in zip(self.spec.sizes, np.flatnonzero(flat).tolist(), strict=True):
-            index, offset = index * size + hot - offset, offset + size
-        return observation(self.spec, index)
-
-    @cached_property
-    def mdp(self) -> Mdp | None:
-        """The task's own transition table, unless something could make it untrue."""
-        core: Any = self.env.unwrapped
-        published = hasattr(core, "P") and hasattr(core, "initial_state_distrib")
-        hidden = self.wrapped or getattr(core, "fickle_passenger", False)  # Taxi's, outside P
-        if not published or hidden or len(self.spec.sizes) != 1:
+    def mask_reader(self, obs: Any, info: dict[str, Any]) -> MaskReader | None:
+        if not self.obeys_mask:
             return None
-        rows = [
-            (state, action, to, p, reward, 0, done)
-            for state, choices in core.P.items()
-            for action, outcomes in choices.items()
-            for p, to, reward, done in outcomes
-        ]
-        n_actions = self.spec.n_actions
-        tables = make_tables(np.array(core.initial_state_distrib, float), n_actions, rows)
-        return Mdp(tables, range(self.spec.n_states), [str(a) for a in range(n_actions)])
+        for layer in self.layers:
+            if hasattr(type(layer), "action_masks"):  # as Stable-Baselines3 asks for it
+                return self._unless_remapped(lambda *_, owner=layer: owner.action_masks(), layer)
+        if "action_mask" in info:
+            return self._unless_remapped(lambda _, info: info.get("action_mask"), self.core)
+        if isinstance(obs, dict) and "action_mask" in obs:
+            return self._unless_remapped(lambda obs, _: obs["action_mask"], self.core)
+        return None
 
-    def state_dict(self) -> dict[str, Any]:
-        data = io.BytesIO()
-        try:
-            _StatePickler(data).dump(self.env)
-        except Exception as error:
-            raise Unsaveable(str(error)) from error
-        return {"env": data.getvalue(), "rng": self.rng.bit_generator.state}
+    def wrong_form(self) -> str | None:
+        first = self.core.reset(seed=0)
+        with_info = isinstance(first, tuple) and len(first) == 2 and isinstance(first[1], dict)
+        if not with_info or len(self.core.step(self.core.action_space.sample())) != 5:
+            return OLD_API
+        return None
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.close()
-        self.env, self.rng.bit_generator.state = pickle.loads(state["env"]), state["rng"]
-
-
-class _StatePickler(pickle.Pickler):
-    def reducer_override(self, obj: Any) -> Any:
-        """Refuse envs that pickle without an error, but come back as they were first built."""
-        if isinstance(obj, EzPickle) or (
-            isinstance(obj, gymnasium.Env) and type(obj).__getstate__ is not object.__getstate__
-        ):
-            raise Unsaveable(f"{type(obj).__name__} does not pickle its state")
-        return NotImplemented
+    def _unless_remapped(self, reader: MaskReader, owner: Any) -> MaskReader:
+        for layer in self.layers[: self.layers.index(owner)]:
+            if isinstance(layer, gymnasium.ActionWrapper) and not isinstance(
+                layer, gymnasium.wrappers.StickyAction
+            ):
+                raise InputError(
+                    f"{type(layer).__name__} changes the actions, so the task's mask may not fit "
+                    "them; give that wrapper a method action_masks(), or set env.action_mask=false"
+                )
+        return reader
 
 
-def _spec(space: Any, n_actions: int) -> Spec:
-    sizes = _sizes(space)
-    if sizes and math.prod(sizes) <= MAX_STATES:
-        return Spec(n_actions, sizes=sizes)
-    if not space.is_np_flattenable:
-        raise InputError(f"observations of {space} have no fixed size")
-    box: Any = space if isinstance(space, spaces.Box) else spaces.flatten_space(space)
-    low: Array = box.low
-    whole = box.dtype.kind in "biu" and low.min() >= 0 and box.high.max() <= 255
-    dtype = np.uint8 if whole else np.float32
-    return Spec(n_actions, shape=box.shape or (1,), dtype=dtype, low=low, high=box.high)
+class Game(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Scores and limits episodes beneath the user's wrappers, as Stable-Baselines3's Monitor."""
+
+    def __init__(self, env: gymnasium.Env[Any, Any], limit: int | None) -> None:
+        super().__init__(env)
+        self.score, self.length, self.over, self.limit = 0.0, 0, False, limit or NEVER
+        self.declared, self.resets = limit or getattr(env.unwrapped, "max_steps", 10_000), 0
+
+    @property
+    def spec(self) -> Any:  # type: ignore[override]
+        """Wrappers such as TimeAwareObservation read the limit here."""
+        return self.env.spec and replace(self.env.spec, max_episode_steps=self.declared)
+
+    def reset(self, **options: Any) -> Any:
+        self.resets += 1
+        if not self.over:  # else the boundary has yet to read them
+            self.score, self.length = 0.0, 0
+        return self.env.reset(**options)
+
+    def step(self, action: Any) -> Any:
+        obs, reward, terminated, truncated, info = self.env.step(action)
+        if not self.over:
+            self.score, self.length = self.score + float(reward), self.length + 1
+        truncated = truncated or self.length >= self.limit
+        self.over = self.over or bool(terminated or truncated)
+        return obs, reward, terminated, truncated, info
 
 
-def _sizes(space: Any) -> tuple[int, ...]:
-    """The size of each factor in the order that `flatten` uses, if all are discrete."""
-    if isinstance(space, spaces.Discrete):
-        return (int(space.n),)
-    if isinstance(space, spaces.MultiDiscrete):
-        return tuple(space.nvec.ravel().tolist())
-    if isinstance(space, spaces.Tuple | spaces.Dict):
-        inner = [_sizes(s) for s in (space.values() if isinstance(space, spaces.Dict) else space)]
-        return sum(inner, ()) if all(inner) else ()
-    return ()
+def look_up(id: str | None, register: str | None = None) -> dict[str, Any]:
+    """What was registered under an id, as plain values that any Gymnasium version can take."""
+    if id is None:
+        raise InputError("give a task with env.id=ID, such as env.id=CartPole-v1")
+    module, _, name = id.rpartition(":")
+    try:
+        if module:
+            import_module(module)
+        if register and name not in gymnasium.registry:
+            registry.load_env_creator(register)()
+        namespace, bare, version = registry.parse_env_id(name)
+        if version is None:
+            version = registry.find_highest_version(namespace, bare)
+        listed = gymnasium.spec(registry.get_env_id(namespace, bare, version))
+    except ImportError as error:
+        raise InputError(f"env.id={id}: {error}") from None
+    except gymnasium.error.Error as error:
+        if name in getattr(getattr(sys.modules.get("gym"), "envs", None), "registry", ()):
+            raise InputError(f"env.id={id}: {OLD_API}") from None
+        hint = "" if module else f" If a package or a module registers it, write MODULE:{id}"
+        raise InputError(f"env.id={id}: {error}{hint}") from None
+    found = {field: getattr(listed, field) for field in _FIELDS.split()}
+    if str(listed.entry_point).startswith("__main__:"):
+        found["entry_point"] = registry.load_env_creator(str(listed.entry_point))
+    return found
+
+
+def _make(listed: registry.EnvSpec, **options: Any) -> gymnasium.Env[Any, Any]:
+    try:
+        env = gymnasium.make(listed, **options)
+    except (gymnasium.error.Error, ImportError) as error:
+        raise InputError(f"env.id={listed.id}: {error}") from None
+    except TypeError as error:
+        if "gymnasium.Env" in str(error):
+            raise InputError(f"env.id={listed.id}: {OLD_API}") from None
+        raise
+    wanted = inspect.signature(env.unwrapped.reset).parameters
+    if "seed" not in wanted and all(each.kind is not each.VAR_KEYWORD for each in wanted.values()):
+        raise InputError(f"env.id={listed.id}: {OLD_API}")
+    return env
+
+
+def _discrete(actions: Any, id: str) -> spaces.Discrete[Any]:
+    if isinstance(actions, spaces.Discrete):
+        return actions
+    if isinstance(actions, spaces.Box):
+        wrapper = "{_target_:gymnasium.wrappers.DiscretizeAction,bins:5}"
+        raise InputError(
+            f"{id} has continuous actions, {actions}; agents need Discrete ones, as "
+            f"'env.wrappers=[{wrapper}]' gives"
+        )
+    raise InputError(f"{id} has the actions {actions}; add an ActionWrapper that takes Discrete")

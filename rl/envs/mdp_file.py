@@ -1,6 +1,7 @@
 """A finite task from YAML text. docs/tasks.md describes the format."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -8,7 +9,7 @@ import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from rl.core import FileText
-from rl.envs.finite import Mdp, check_size, make_tables
+from rl.envs.finite import Mdp, check_size, expected_depth, make_tables, time_limit
 from rl.errors import InputError, unknown
 
 MAX_OUTCOMES = 4_000_000  # aliases let a small file name any number
@@ -49,7 +50,8 @@ def mdp_file(file: FileText | None = None) -> Mdp:
             raise _error(top["start"], f"the start '{list(states)[state_index]}' has no actions")
         start[state_index] = p
     start /= _total(top["start"], "start", start.tolist())
-    return Mdp(make_tables(start, len(actions), rows), list(states), list(actions))
+    mdp = Mdp(make_tables(start, len(actions), rows), list(states), list(actions))
+    return replace(mdp, max_steps=time_limit(len(states), expected_depth(mdp)))
 
 
 def _outcomes(node: Node, index: dict[str, int]) -> Iterator[tuple[int, float, float, float]]:

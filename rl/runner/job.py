@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from rl import state
-from rl.build import close
+from rl.envs.task import UserTask
 from rl.errors import cause
-from rl.plan import Arm
+from rl.planning.plan import Arm
 from rl.store import files
 from rl.store.agents import pack_agent
 from rl.store.writer import RunWriter
@@ -74,7 +74,7 @@ def _attempt(arm: Arm, seed: int, control: Control, watch: Any) -> str:
     training, final, outcome = None, None, {}
     try:
         saved = writer.resume()
-        training = Training(arm.config, arm.inputs, seed, watch)
+        training = Training(arm.setup, seed, watch)
         writer.record["task"] = training.facts
         if saved is not None:
             training.load_state_dict(saved)
@@ -82,7 +82,9 @@ def _attempt(arm: Arm, seed: int, control: Control, watch: Any) -> str:
         point = _train(training, writer, control)
         with suppress(state.Unsaveable):
             final = pack_agent(state.learned(training.agent))
-        status, outcome = "finished", {"final": point}
+        if isinstance(training.task, UserTask):
+            writer.add_task(*training.task.kept())
+        status, outcome = "finished", {"final": point, "gain": training.gain.summary()}
     except Stopped:
         assert training is not None
         _checkpoint(training, writer)
@@ -95,7 +97,7 @@ def _attempt(arm: Arm, seed: int, control: Control, watch: Any) -> str:
         status, outcome = "failed", {"error": cause(error), "traceback": traceback.format_exc()}
     finally:
         if training is not None:
-            close(training.env)
+            training.task.close()
     if training is not None:
         writer.add_episodes(training.take_episodes())
         outcome |= {"step": training.step, "episode": training.episode}

@@ -16,7 +16,7 @@ from contextlib import suppress
 from typing import Any
 
 from rl.errors import RunError
-from rl.plan import Arm
+from rl.planning.plan import Arm
 from rl.runner.progress import Progress
 
 Batch = tuple[Arm, list[int]]
@@ -40,6 +40,7 @@ def split(work: Sequence[Batch], seconds: float) -> Iterator[Batch]:
 class _Worker:
     def __init__(self, news: queue.SimpleQueue[Any], checkpoint_seconds: float) -> None:
         env = os.environ | dict.fromkeys(_THREADS.split(), "1")
+        env.setdefault("PYTHONHASHSEED", "0")  # a task may list a set of names
         env["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
         command = [sys.executable, "-P", "-m", "rl.runner.worker", str(checkpoint_seconds)]
         pipe = subprocess.PIPE

@@ -9,7 +9,7 @@ from typing import Any
 from rl import chance, provenance, sources
 from rl.config.sweep import Request
 from rl.errors import RunError
-from rl.plan import Arm, Entry
+from rl.planning.plan import Arm, Entry
 from rl.runner import cluster, job, pool
 from rl.runner.progress import Progress
 from rl.store.arms import Study
@@ -30,6 +30,7 @@ def execute(
     try:
         for entry in plan:
             study.make_current(entry.arm.key, entry.arm.folder, entry.notes)
+            study.save_script(entry.arm.folder, entry.arm.setup.script.data)
         names = {(e.notes["name"], e.notes["task"]) for e in plan if "name" in e.notes}
         study.release_names({entry.arm.key for entry in plan}, names)
         study.save_plan(plan_name(plan), {entry.arm.key: entry.seeds for entry in plan})
@@ -51,7 +52,7 @@ def rehearse(arm: Arm, seed: int, watch: Any) -> None:
     """Train for the watching alone, and store nothing."""
     job.load_code(arm)
     with chance.aside(seed), suppress(FloatingPointError):
-        training = Training(arm.config, arm.inputs, seed, watch)
+        training = Training(arm.setup, seed, watch)
         while not training.done:
             training.advance(lambda: None)
             training.take_episodes()

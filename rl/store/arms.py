@@ -16,7 +16,7 @@ from rl.config.tree import Config, spell
 from rl.errors import InputError
 from rl.store import files
 
-NOTES, PLANS = "arm.json", "plans"
+NOTES, SCRIPT, PLANS = "arm.json", "script.pkl", "plans"
 _RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)  # by Windows
 _SHOWN, _HIDDEN = ".tfevents.", ".superseded."
 
@@ -62,6 +62,11 @@ class Study:
                 if (notes.get("name"), notes.get("task")) in names:
                     _annotate(folder, {"name": None, "order": 10**9})
 
+    def save_script(self, folder: Path, data: bytes) -> None:
+        """What stored agents need of the user's script, which no other process can import."""
+        if data and not (folder / SCRIPT).exists():
+            files.write_atomically(folder / SCRIPT, data)
+
     def save_plan(self, name: str, seeds: dict[str, list[int]]) -> None:
         """What one command asked for, by arm, for the filter `plan=NAME`."""
         path = self.path / PLANS / f"{name}.json"
@@ -90,7 +95,7 @@ def remove(run: Path) -> bool:
     (run / files.RECORD).unlink()
     lock.close()
     shutil.rmtree(run)
-    if {path.name for path in run.parent.iterdir()} <= {NOTES}:
+    if {path.name for path in run.parent.iterdir()} <= {NOTES, SCRIPT}:
         shutil.rmtree(run.parent)
     return True
 

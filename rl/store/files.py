@@ -14,6 +14,7 @@ from rl.errors import InputError
 FORMAT = 1
 RECORD, SCALARS, EPISODES, AGENT = "run.json", "scalars.jsonl", "episodes.bin", "agent.npz"
 INPUTS, DIFF, CHECKPOINT, LOCK = "inputs.json", "code.diff", "checkpoint.pkl", "lock"
+TASK, MASKS = "task.pkl", "masks.npy"
 DONE = ("finished", "diverged")
 
 Record = dict[str, Any]
@@ -74,15 +75,15 @@ def status(run: Path, record: Record) -> str:
 
 
 def read_points(run: Path) -> list[dict[str, float]]:
-    data = _bytes(run / SCALARS)
+    data = read_bytes(run / SCALARS)
     return msgspec.json.Decoder().decode_lines(data[: data.rfind(b"\n") + 1])
 
 
 def read_episodes(run: Path) -> np.ndarray:
-    data = _bytes(run / EPISODES)
+    data = read_bytes(run / EPISODES)
     return np.frombuffer(data, EPISODE, count=len(data) // EPISODE.itemsize)
 
 
-def _bytes(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
     """A run that is under way or was cut short may lack a log, or the end of its last entry."""
     return path.read_bytes() if path.exists() else b""

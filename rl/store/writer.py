@@ -63,6 +63,14 @@ class RunWriter:
     def add_episodes(self, records: bytes) -> None:
         self.pending[files.EPISODES] += records
 
+    def add_task(self, changes: bytes, masks: Any) -> None:
+        if changes:
+            self.pending[files.TASK] += changes
+        if masks is not None:
+            file = io.BytesIO()
+            np.save(file, masks)
+            self.pending[files.MASKS] += file.getbuffer()
+
     def flush(self, durable: bool = False) -> None:
         self.pending[files.SCALARS] += msgspec.json.Encoder().encode_lines(self.points)
         self.pending[self.events] += events.encode(self.points, self.times, self.axis)

@@ -1,13 +1,14 @@
-"""Greedy episodes on an env and a random stream of their own."""
+"""Greedy episodes on a copy of the run's task, with a random stream of their own."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from typing import Any
 
 import numpy as np
 
-from rl import chance, loop
-from rl.build import Task, close
+from rl import chance, loop, sources, state
 from rl.core import NEVER, Agent
+from rl.envs.task import BuiltInTask, Task
 from rl.jit import compilable
 
 GOLDEN = 0x9E3779B97F4A7C15F39CC0605CEDC835  # spreads steps over the generator's 128-bit states
@@ -19,38 +20,39 @@ class Evaluator:
         self.stream = dict(rng.bit_generator.state)
         self.origin = self.stream["state"]["state"]
         self.actor = loop.Greedy(agent, loop.Chooser(rng))
-        self.track = loop.start(task.spec, task.max_steps)
-        # Any other env may remember earlier evaluations, so each one gets a new env.
-        if task.built_in:
-            self.drive = loop.driver(task.make(rng), self.actor, self.track)
-        self.contained = task.built_in and compilable(agent)  # draws on no global generator
+        # Only our own compiled code runs, which draws on no global generator.
+        self.contained = (
+            isinstance(task, BuiltInTask)
+            and compilable(agent)
+            and all(map(sources.is_ours, state.modules(agent)))
+        )
+        if self.contained:
+            self._mount(ExitStack())
 
-    def __call__(self, step: int, slice_steps: int, poll: Callable[[], None]) -> dict[str, float]:
-        """Depends on the agent, the seed and the step alone."""
-        self.stream["state"]["state"] = state = (self.origin + step * GOLDEN) % 2**128
+    def __call__(self, step: int, slice_steps: int, poll: Callable[[], None]) -> loop.Totals:
+        """Depends on the agent, the task, the seed and the step alone."""
+        self.stream["state"]["state"] = position = (self.origin + step * GOLDEN) % 2**128
         self.rng.bit_generator.state = self.stream
         if self.contained:
             return self._play(slice_steps, poll)
-        with chance.aside(state >> 64), ExitStack() as stack:
-            if not self.task.built_in:
-                env = self.task.make(self.rng)
-                stack.callback(close, env)
-                self.drive = loop.driver(env, self.actor, self.track)
+        with chance.aside(position >> 64), ExitStack() as stack:
+            self._mount(stack)
             return self._play(slice_steps, poll)
 
-    def _play(self, slice_steps: int, poll: Callable[[], None]) -> dict[str, float]:
+    def _mount(self, stack: ExitStack) -> None:
+        env: Any = stack.enter_context(self.task.copy(self.rng))
+        self.track = loop.start(self.task.spec, self.task.max_steps, getattr(env, "game", None))
+        self.drive = loop.driver(env, self.actor, self.track)
+
+    def _play(self, slice_steps: int, poll: Callable[[], None]) -> loop.Totals:
         track = self.track
         track.counts.fill(0)
         track.totals.fill(0)
         for until in range(slice_steps, NEVER, slice_steps):
             self.drive(until, self.episodes)
-            n, earned, length, truncated = track.totals.tolist()
-            if n == self.episodes:
+            totals = loop.Totals(*track.totals.tolist())
+            if totals.episodes == self.episodes:
                 break
             track.counts[loop.FILLED] = 0
             poll()
-        return {
-            "eval/return": earned / n,
-            "eval/length": length / n,
-            "eval/truncated": truncated / n,
-        }
+        return totals

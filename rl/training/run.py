@@ -1,6 +1,7 @@
 """A run in progress. It advances in short slices, and can be saved between any two."""
 
 import math
+import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
@@ -8,16 +9,18 @@ from typing import Any
 import numpy as np
 
 from rl import chance, loop
-from rl.build import Task, build_agent, build_task
-from rl.config.tree import Config
+from rl.build import Setup, build_agent, build_task
 from rl.core import NEVER, Agent, Clock, Env
+from rl.envs.task import Task, UserTask
 from rl.jit import compilable
 from rl.state import restore, snapshot
 from rl.training.evaluate import Evaluator
+from rl.training.gain import Gain
 
 POINTS = 100
 SLICE_SECONDS = 0.05
-PYTHON_SLICE = 16  # steps; nothing says how slow they are
+PYTHON_SLICE = 16  # steps at first; nothing says how slow they are
+LONGEST_SLICE = 512  # a step becomes slower when learning starts
 
 Point = dict[str, float]  # scalars by tag, with "step" and "episode"
 
@@ -32,32 +35,37 @@ def step_seconds(env: Env, agent: Agent) -> float:
 class Training:
     def __init__(
         self,
-        config: Config,
-        inputs: dict[str, str],
+        setup: Setup,
         seed: int,
         watch: Callable[[Task, Env, Agent, loop.Track], Env] | None = None,
     ) -> None:
-        self.task = task = build_task(config, inputs)
-        env_rng, self.rng, eval_rng = (np.random.default_rng([i, seed]) for i in range(3))
-        chance.seed(seed)
-        self.env = task.make(env_rng)
-        self.agent = build_agent(config, inputs, task.spec, self.rng)
-        self.track = loop.start(task.spec, task.max_steps if config["time_limit"] else NEVER)
+        config, self.findings = setup.config, setup.findings
+        self.task = task = build_task(setup, seed)
+        self.rng, eval_rng = (np.random.default_rng([i, seed]) for i in (1, 2))
+        self.env, self.agent = task.env, build_agent(setup, task.spec, self.rng)
+        limit = task.max_steps if config["time_limit"] else NEVER
+        if isinstance(task, UserTask):
+            task.boundary.limit(limit)
+        self.track = loop.start(task.spec, limit, getattr(self.env, "game", None))
         env = watch(task, self.env, self.agent, self.track) if watch else self.env
         self.drive = loop.driver(env, self.agent, self.track)
         self.evaluate = Evaluator(task, self.agent, eval_rng, config["eval"]["episodes"])
         self.slice = max(1, int(SLICE_SECONDS / step_seconds(env, self.agent)))
-        if not (compilable(env) and compilable(self.agent)):
+        self.paced = not (compilable(env) and compilable(self.agent)) and not watch
+        if watch or self.paced:
             self.slice = 1 if watch else min(self.slice, PYTHON_SLICE)
 
-        self.facts: dict[str, Any] = {"max_steps": task.max_steps, "threshold": task.threshold}
+        self.facts: dict[str, Any] = {"max_steps": task.horizon, "threshold": task.threshold}
+        if not setup.findings.repeatable:
+            self.facts["repeatable"] = False
         self.exact = None
         if task.mdp:
             from rl.exact.metrics import truth
 
-            known = truth(task.mdp, task.spec.gamma, task.max_steps)
+            known = truth(task.mdp, task.spec.gamma, task.horizon)
             self.exact, self.exact_period = known.meter(self.agent), known.period
             self.facts |= known.facts
+        self.gain = Gain()
 
         self.steps, self.episodes = config["steps"] or NEVER, config["episodes"] or NEVER
         self.by_step = config["steps"] is not None
@@ -86,7 +94,7 @@ class Training:
 
     def advance(self, poll: Callable[[], None]) -> Point | None:
         """Train for one slice; at a log point, measure. `poll` may raise to stop an evaluation."""
-        until = min(self.step + self.slice, self.steps)
+        until, began = min(self.step + self.slice, self.steps), time.monotonic()
         try:
             if self.by_step:
                 self.drive(min(until, self.due), self.episodes)
@@ -94,6 +102,9 @@ class Training:
                 self.drive(until, min(self.due, self.episodes))
         finally:
             self.step, self.episode, _, _ = self.track.counts.tolist()
+        if self.paced and self.step == until:  # no result depends on where slices end
+            slow = time.monotonic() - began > SLICE_SECONDS
+            self.slice = max(1, self.slice // 2) if slow else min(2 * self.slice, LONGEST_SLICE)
         last = self.step == self.steps or self.episode == self.episodes
         now = self.step if self.by_step else self.episode
         if now < self.due and not last:
@@ -101,10 +112,16 @@ class Training:
 
         point: Point = {"step": self.step, "episode": self.episode}
         if last or now % self.eval_every == 0:
-            point |= self.evaluate(self.step, self.slice, poll)
+            played = self.evaluate(self.step, self.slice, poll)
+            point |= self._means("eval", played)
+            point["eval/truncated"] = played.truncated / played.episodes
+            if self.exact and (reason := self.task.why_inexact()):
+                self.exact, self.facts["inexact"] = None, reason
             if self.exact and (last or self._exact_is_due(now // self.eval_every)):
                 with nullcontext() if self.evaluate.contained else chance.aside(self.step):
                     point |= self.exact()
+            if last or now == 0:
+                self.gain.note(played, point.get("exact/regret"))
         if last or now % self.log_every == 0:
             point |= self._training_scalars()
         self.due = now + min(
@@ -117,24 +134,31 @@ class Training:
         # An untrained table is all ties, which is the slowest case on a large task.
         return self.exact_period == 1 or (evaluations + 1) % self.exact_period == 0
 
+    def _means(self, kind: str, totals: loop.Totals) -> Point:
+        n = totals.episodes
+        point = {f"{kind}/return": totals.score / n, f"{kind}/length": totals.length / n}
+        if self.findings.rewards_differ or not math.isclose(totals.earned, totals.score):
+            point[f"{kind}/agent_return"] = totals.earned / n
+        return point
+
     def _training_scalars(self) -> Point:
-        n, earned, length, _ = self.track.totals.tolist()
+        totals = loop.Totals(*self.track.totals.tolist())
         self.track.totals.fill(0)
-        point = {"train/return": earned / n, "train/length": length / n} if n else {}
+        point = self._means("train", totals) if totals.episodes else {}
         if scalars := getattr(self.agent, "scalars", None):
             for tag, value in scalars(Clock(self.step, self.episode)).items():
                 point[tag] = float(value)
-        if not math.isfinite(point.get("train/loss", 0) + earned):
+        if not math.isfinite(point.get("train/loss", 0) + totals.earned):
             raise FloatingPointError("the loss or the return is no longer finite")
         return point
 
     def state_dict(self) -> dict[str, Any]:
-        parts = {name: snapshot(getattr(self, name)) for name in ("env", "agent", "rng", "track")}
-        return {"parts": parts, "due": self.due, "global": chance.get_state()}
+        parts = {name: snapshot(getattr(self, name)) for name in ("task", "agent", "rng", "track")}
+        return {"parts": parts, "due": self.due, "gain": self.gain, "global": chance.get_state()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for name, inner in state["parts"].items():
             restore(getattr(self, name), inner)
-        self.due = state["due"]
+        self.due, self.gain = state["due"], state["gain"]
         self.step, self.episode, _, _ = self.track.counts.tolist()
         chance.set_state(state["global"])

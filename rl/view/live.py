@@ -10,9 +10,9 @@ from rich.columns import Columns
 from rich.console import Group
 from rich.text import Text
 
-from rl.build import Task
 from rl.config.schema import Show
 from rl.core import Agent, Env, Observation
+from rl.envs.task import Task
 from rl.loop import EPISODES, Track
 from rl.view import text
 

@@ -21,7 +21,7 @@ MAX_FRAMES = 2000
 
 def play(agent: Trained, episodes: int, see: See) -> Iterator[tuple[float, int, bool]]:
     """Each episode's return, length and truncation."""
-    track = loop.start(agent.task.spec, agent.task.max_steps)
+    track = loop.start(agent.task.spec, agent.task.max_steps, getattr(agent.env, "game", None))
     actor = loop.Greedy(agent.agent, loop.Chooser(agent.rng))
     for episode in range(episodes):
         track.counts[loop.FILLED] = 0

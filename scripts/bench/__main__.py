@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from scripts.bench.measure import Cost, best, command, peer, per_step, python
+from scripts.maps import room
 
 TABULAR = ["sarsa", "expected_sarsa", "double_q", "sarsa_lambda", "dyna_q", "random"]
 EVERY_STEP = "agent.learning_starts=0 agent.train_every=1 agent.target_every=128"
@@ -151,10 +152,7 @@ def analysis() -> Iterator[Row]:
 
 
 def _open_maze(side: int) -> str:
-    cells = "S" + "." * (side * side - 2) + "G"
-    Path(f"{side}.txt").write_text(
-        "\n".join(cells[i : i + side] for i in range(0, side * side, side))
-    )
+    Path(f"{side}.txt").write_text(room(side))
     return f"{side}.txt"
 
 

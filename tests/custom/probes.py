@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+import threading
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,6 +47,9 @@ class Blind(Counter):
 
     def reset(self):
         return [np.nan]
+
+    def step(self, action):
+        return [0.0], 0.0, True, False
 
 
 class Faulty:
@@ -122,7 +126,7 @@ class Forgetful(gymnasium.Env, EzPickle):
 
     def __init__(self):
         EzPickle.__init__(self)
-        self.n = 0
+        self.n, self.simulator = 0, threading.Lock()
 
     def reset(self, *, seed=None, options=None):
         self.n = 0

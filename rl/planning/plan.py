@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 import numpy as np
 
 from rl import chance, provenance, sources, state
-from rl.build import build_agent, build_task, close
-from rl.config.inputs import read_inputs
+from rl.build import Setup, build_agent, is_built_in
 from rl.config.labels import is_task_key
-from rl.config.tree import Config, flatten
+from rl.config.tree import Config, flatten, targets
+from rl.envs.findings import Findings
 from rl.errors import InputError, cause
 from rl.jit import compilable
+from rl.planning.prepare import Preparer
+from rl.planning.trial import check_obedience
 from rl.store import files
 from rl.store.agents import pack_agent
 from rl.store.arms import Study, folder_name
@@ -34,8 +37,7 @@ RUN_SECONDS = 0.005  # what any run costs beside its steps
 class Arm:
     """All that a worker needs to make one of this arm's runs."""
 
-    config: Config
-    inputs: dict[str, str]
+    setup: Setup
     key: str
     version: str
     folder: Path
@@ -45,6 +47,14 @@ class Arm:
     built_in: bool  # only our own compiled code runs
     extra: dict[str, Any] = field(default_factory=dict)  # for the record
     diff: str = ""
+
+    @property
+    def config(self) -> Config:
+        return self.setup.config
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        return self.setup.inputs
 
     def path(self, seed: int) -> Path:
         return self.folder / f"seed_{seed}"
@@ -62,8 +72,9 @@ class Arm:
             "version": self.version,
             "config": {**self.config, "seed": seed},
             "inputs": {key: sources.digest(text) for key, text in self.inputs.items()},
+            "trial": msgspec.to_builtins(self.setup.findings),
             "libraries": self.libraries,
-            "sources": self.code.digests,
+            "sources": self.code.digests | _script_digest(self.setup),
             "import_paths": sorted(homes),
             **self.extra,
         }
@@ -92,7 +103,7 @@ class Entry:
 
 
 def make_plan(
-    choices: Sequence[Choice], study: Study, config_dirs: Sequence[Path], winners: bool = False
+    choices: Sequence[Choice], study: Study, preparer: Preparer, winners: bool = False
 ) -> list[Entry]:
     """Equal arms become one entry. Writes nothing.
 
@@ -102,18 +113,30 @@ def make_plan(
     entries: dict[str, Entry] = {}
     for choice in choices:
         config = choice.config
-        inputs = read_inputs(config, config_dirs)
-        with chance.aside(0):
-            modules, seconds, built_in = _try_out(config, inputs)
+        try:
+            setup = preparer.setup(config)
+            with chance.aside(0):
+                modules, seconds, built_in = _try_pair(setup, preparer)
+        except Exception as error:
+            reason = error if isinstance(error, InputError) else cause(error)
+            pair = f"{config['agent']['name']} on {config['env']['name']}"
+            raise InputError(f"{pair}: {reason}") from error
         code = trace(frozenset(modules))
         libraries = provenance.versions(code.libraries)
         flat = flatten(config)
         fixed = {k: v for k, v in flat.items() if not (winners and choice.tunes(k))}
-        key = _digest(fixed, 10)
-        version = _digest([code.digests, libraries, inputs, fixed != flat and flat], 8)
+        key = _digest(fixed | dict.fromkeys(choice.fitted, "auto"), 10)
+        made_of = [code.digests | _script_digest(setup), libraries, setup.inputs]
+        if setup.findings.repeatable:
+            made_of += [flat, msgspec.to_builtins(setup.findings)]
+        else:
+            made_of.append({k: v for k, v in flat.items() if k not in fixed})
+        version = _digest(made_of, 8)
         name = folder_name(config, choice.changed, key, version)
         folder = study.versions[key].get(version, study.path / name)
-        arm = Arm(config, inputs, key, version, folder, code, libraries, seconds, built_in)
+        if not setup.findings.repeatable:
+            setup = _as_first_tried(setup, folder)
+        arm = Arm(setup, key, version, folder, code, libraries, seconds, built_in)
         entry = entries.setdefault(key, Entry(arm, choice, []))
         entry.seeds = list(dict.fromkeys(entry.seeds + choice.seeds))
         if choice.name and not entry.notes:
@@ -126,34 +149,41 @@ def _digest(value: Any, length: int) -> str:
     return sources.digest(json.dumps(value, sort_keys=True))[:length]
 
 
-def _try_out(config: Config, inputs: dict[str, str]) -> tuple[set[str], float, bool]:
-    """Build the pair once. Gives the modules that it uses, a run's time, and if it is built in."""
-    pair = f"{config['agent']['name']} on {config['env']['name']}"
-    try:
-        task, rng = build_task(config, inputs), np.random.default_rng(0)
-        env, agent = task.make(rng), build_agent(config, inputs, task.spec, rng)
-        close(env)
-        if hasattr(agent, "state_dict"):
-            pack_agent(state.learned(agent))
-    except InputError as error:
-        raise InputError(f"{pair}: {error}") from None
-    except Exception as error:
-        raise InputError(f"{pair}: {cause(error)}") from error
-    modules = {"rl.training.run", *state.modules(env), *state.modules(agent), *_targets(config)}
-    if "__main__" in modules:
-        raise InputError(f"{pair}: move its classes into a module, so that workers can import them")
+def _script_digest(setup: Setup) -> dict[str, str]:
+    return {"__main__": setup.script.digest} if setup.script.digest else {}
+
+
+def _as_first_tried(setup: Setup, folder: Path) -> Setup:
+    """Each trial of a task that does not repeat finds other numbers. An arm keeps its first."""
+    for run in folder.glob("seed_*"):
+        if record := files.read_record(run):
+            config = {key: value for key, value in record["config"].items() if key != "seed"}
+            return replace(
+                setup, config=config, findings=msgspec.convert(record["trial"], Findings)
+            )
+    return setup
+
+
+def _try_pair(setup: Setup, preparer: Preparer) -> tuple[set[str], float, bool]:
+    """Build the agent once. Gives the modules in use, a run's time, and if all is built in."""
+    config, prepared = setup.config, preparer.task(setup.config)
+    task = prepared.task
+    if config["steps"] is None and not config["time_limit"] and not prepared.ends:
+        raise InputError(
+            "its episodes may never end with time_limit=false, and then neither would the run; "
+            "give steps=N too"
+        )
+    agent = build_agent(setup, task.spec, np.random.default_rng(0))
+    if hasattr(agent, "state_dict"):
+        pack_agent(state.learned(agent))
+    if task.spec.masked and not sources.is_ours(type(agent).__module__):
+        check_obedience(setup)
+    named = [name for target in targets(config) for name in sources.modules_in(target)]
+    modules = {"rl.training.run", *task.modules, *state.modules(agent), *named}
+    modules |= setup.script.modules
     if task.mdp:
         modules.add("rl.exact.metrics")
-    steps = config["steps"] or config["episodes"] * task.max_steps
-    ours = all(sources.is_ours(name) for name in _targets(config))
-    seconds = RUN_SECONDS + steps * step_seconds(env, agent)
-    return modules, seconds, ours and compilable(env) and compilable(agent)
-
-
-def _targets(node: Any) -> Iterator[str]:
-    """The modules that the `_target_`s name."""
-    if isinstance(node, dict) and "_target_" in node:
-        yield from sources.modules_in(node["_target_"])
-    if isinstance(node, dict | list):
-        for inner in node.values() if isinstance(node, dict) else node:
-            yield from _targets(inner)
+    steps = config["steps"] or config["episodes"] * task.horizon
+    ours = is_built_in(config["env"]) and all(map(sources.is_ours, named))
+    seconds = RUN_SECONDS + steps * step_seconds(task.env, agent)
+    return modules, seconds, ours and compilable(agent)

@@ -1,0 +1,91 @@
+"""Lays a task's settings for an agent beneath whatever the user wrote.
+
+From the bottom: the agent's defaults, what follows from the task, the task's `tuned` section, the
+preset, and the user's files and overrides. Hydra has merged the first and the last already, so
+each layer between them sets only the keys that no higher one has.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from rl.config.tree import Config, assign, flatten
+from rl.errors import InputError, unknown
+
+
+@dataclass
+class Base:
+    """A composed config, before the command's values."""
+
+    config: Config
+    family: str
+    written: set[str] = field(default_factory=set)  # keys that outrank what follows from the task
+    auto_defaults: bool = False
+
+
+def settle(config: Config, files: Iterable[tuple[str, Config]], preset_name: str | None) -> Base:
+    """`files` has the config path and the content of each file that Hydra merged."""
+    env, agent = config["env"], config["agent"]
+    task, name = env["name"], agent["name"]
+    base = Base(config, agent.pop("family", name), auto_defaults=env.pop("auto_defaults", True))
+    preset, config["preset"] = config.get("preset") or {}, preset_name
+    if preset and not preset.get(task, {}).keys() & {base.family, name}:
+        raise InputError(
+            f"preset={preset_name} has no settings for {name} on {task}; "
+            f"its tasks are {', '.join(preset)}"
+        )
+
+    by_user, by_agent = set(), set()
+    for path, content in files:
+        group = path.split("/")[0]
+        if content.get("env", {}).get("auto_defaults") or path in ("agent/dqn", "agent/base/table"):
+            continue  # it holds only defaults
+        for key in flatten(content):
+            base.written.add(key)
+            if group == "agent" and key.startswith("agent."):
+                by_agent.add(key)
+            elif key.split(".")[0] != group:
+                by_user.add(key)
+    for layer in env.pop("tuned", None) or {}, preset.get(task, {}):
+        for section, key, value in _settings(base, layer):
+            # An agent's own file outranks what is meant for others too.
+            if not _among(key, by_user if section == name else by_user | by_agent):
+                assign(config, key, value)
+                base.written.add(key)
+    return base
+
+
+def lay_beneath(base: Base, config: Config, layer: Config, typed: Iterable[str]) -> Config:
+    """Set in `config` what nobody has. Gives all of the layer's values for this agent, by key."""
+    taken = base.written | set(typed)
+    if any(key.startswith("env.budget") for key in taken):  # steps and episodes go together
+        taken.add("env.budget")
+    values = {key: value for _, key, value in _settings(base, layer, strict=False)}
+    for key, value in values.items():
+        if not _among(key, taken):
+            assign(config, key, value)
+    return values
+
+
+def _settings(base: Base, layer: Config, strict: bool = True) -> Iterator[tuple[str, str, Any]]:
+    """A layer's values for this agent, with their sections and full keys."""
+    config, agent = base.config, base.config["agent"]
+    for section in dict.fromkeys(["all", base.family, agent["name"]]):
+        for key, value in flatten(layer.get(section) or {}).items():
+            head = key.split(".")[0]
+            if head not in config and head not in agent:
+                if strict and section != "all":
+                    what = f"key in {config['env']['name']}'s settings for {section}"
+                    raise unknown(what, key, agent)
+                continue
+            key = key if head in config else f"agent.{key}"
+            node = agent.get(head) if key == f"agent.{head}" else None
+            if isinstance(node, dict) and {"start", "end"} <= node.keys():  # a constant schedule
+                yield from ((section, f"{key}.{end}", value) for end in ("start", "end"))
+            else:
+                yield section, key, value
+
+
+def _among(key: str, keys: set[str]) -> bool:
+    words = key.split(".")
+    return any(".".join(words[:n]) in keys for n in range(1, len(words) + 1))

@@ -1,0 +1,128 @@
+"""Settings that follow from a task's size, depth, rewards and randomness.
+
+They lie beneath everything that the user wrote, as a task's `tuned` section does.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rl.config.tree import Config
+from rl.core import Spec, Transition
+from rl.envs.finite import Mdp
+
+STEPS = 50_000  # for a task whose file gives no budget
+MOST_STEPS = {True: 10**9, False: 5 * 10**6}  # by whether the task is compiled
+FAINT = 1e-3  # optimism that any reward outweighs, where none has been seen
+
+
+class Survey(NamedTuple):
+    pairs: int  # of a state and a legal action; 0 on a continuous task
+    depth: int  # steps from the start to the furthest state
+    best_reward: float
+    recurring: float  # the best reward that does not end the episode
+    worst_reward: float
+    idle: bool  # whether most steps pay nothing
+    random: bool  # whether one action in one state has several outcomes
+    magnitude: float  # of the largest number that a network is shown
+
+
+def survey_table(mdp: Mdp) -> Survey:
+    t, reached = mdp.tables, (mdp.distance >= 0) & mdp.acting
+    outcomes = np.diff(t.first)
+    met = reached.repeat(t.n_actions).repeat(outcomes)
+    rewards = t.reward[met]
+    return Survey(
+        pairs=int(mdp.legal[reached].sum()),
+        depth=int(mdp.distance.max()) + 1,
+        best_reward=float(rewards.max()),
+        recurring=float(rewards[~t.done[met]].max(initial=0)),
+        worst_reward=float(rewards.min()),
+        idle=bool(np.median(abs(rewards)) == 0),
+        random=bool((t.prob[met] < 1).any() or t.noise[met].any()),
+        magnitude=1.0,
+    )
+
+
+def survey_play(spec: Spec, steps: Sequence[Transition], horizon: int) -> Survey:
+    """From random play, which may have seen little of the task."""
+    outcomes = defaultdict(set)
+    for t in steps:
+        after = None if t.terminated else np.asarray(t.next_obs).tobytes()
+        outcomes[np.asarray(t.obs).tobytes(), t.action].add((t.reward, after))
+    rewards = np.nan_to_num([t.reward for t in steps])
+    low, high = spec.bounds()
+    whole = spec.width < 32 and np.all(spec.whole)
+    states = spec.n_states or (math.prod((high - low + 1).tolist()) if whole else 0)
+    ends = [i for i, t in enumerate(steps) if t.terminated]
+    longest = int(np.diff([-1, *ends, len(steps) - 1]).max())
+    if spec.sizes and len(ends) > 100 and rewards.any():  # short episodes, which showed most of it
+        states = min(states, 1.5 * len({t.obs for t in steps}))
+    # As in a square room, but no further than episodes last.
+    depth = min(2 * math.sqrt(states), horizon, longest if len(ends) > 100 else math.inf)
+    numbers = ~np.broadcast_to((spec.dtype == np.uint8) | spec.pixels, spec.width)
+    return Survey(
+        pairs=int(min(states * spec.n_actions, 10**9)),
+        depth=math.ceil(depth),
+        best_reward=float(rewards.max()),
+        recurring=float(rewards[[not t.terminated for t in steps]].max(initial=0)),
+        worst_reward=float(rewards.min()),
+        idle=bool(np.median(abs(rewards)) == 0),
+        random=any(len(each) > 1 for each in outcomes.values()),
+        magnitude=float(np.abs([low, high])[:, numbers].max(initial=0)) if spec.shape else 1.0,
+    )
+
+
+def fitted(survey: Survey | None, gamma: float, steps: int | None, compiled: bool) -> Config:
+    """Sections as in a task's `tuned`. `steps` is the budget for a small task."""
+    steps = steps or STEPS
+    layer: Config = {"all": {"env.budget.steps": steps}, "tabular": {"lr_scale": {"end": 0.05}}}
+    if survey and survey.magnitude > 20:
+        layer["dqn"] = {"normalize": True}
+    if not (survey and survey.pairs):
+        return layer
+
+    # Optimism wears off by about one step's worth in each pass over the table.
+    horizon = 1 / max(1 - gamma, 0.01)
+    passes = 100 + 8 * (survey.depth + horizon * (survey.recurring > 0))
+    passes += survey.random * (500 if compiled else 200)
+    budget = max(steps, min(_round(survey.pairs * passes), MOST_STEPS[compiled]))
+    layer["random"] = {"env.budget.steps": budget}
+    layer["tabular"] = table = {
+        "env.budget.steps": budget,
+        "lr": 0.2 if survey.random else 0.5,
+        "lr_scale": {"end": 0.0},
+        "epsilon": {"end": 0.0},
+        "initial_value": _optimism(survey, horizon),
+    }
+    if _is_perilous(survey, gamma):  # so optimism alone explores, and outweighs a fall
+        layer["tabular"] = table | {
+            "lr": 0.5 if survey.random else 1.0,
+            "epsilon": {"start": 0.0, "end": 0.0},
+            "initial_value": max(survey.best_reward, -10 * survey.worst_reward),
+        }
+        # Only random steps teach its second table of a pit that the first has found.
+        layer["double_q"] = table | {"epsilon": {"start": 1.0, "end": 0.0, "fraction": 1.0}}
+    return layer
+
+
+def _optimism(survey: Survey, horizon: float) -> float:
+    """No value is higher, so each action looks worth trying until it has been."""
+    if survey.best_reward == 0 and survey.idle:
+        return FAINT
+    return float(f"{max(survey.best_reward, survey.recurring * horizon, 0.0):.6g}")
+
+
+def _is_perilous(survey: Survey, gamma: float) -> bool:
+    """Whether random steps into pits would teach an on-policy agent that standing still is best."""
+    goal = survey.best_reward * gamma**survey.depth
+    return survey.idle and not survey.recurring and goal < -survey.worst_reward / 4
+
+
+def _round(steps: float) -> int:
+    """Up to 1, 2 or 5 times a power of ten."""
+    power = 10 ** math.floor(math.log10(steps))
+    return next(n * power for n in (1, 2, 5, 10) if n * power >= steps)

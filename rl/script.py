@@ -1,0 +1,176 @@
+"""Classes, functions and Gymnasium ids that only the user's script or notebook knows.
+
+Workers cannot import them, so they travel as a pickle. Every run uses a copy loaded from it,
+which leaves the user's own objects as they are.
+"""
+
+import dis
+import hashlib
+import inspect
+import io
+import pickle
+import random
+import sys
+import types
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+import cloudpickle
+import numpy as np
+from msgspec import Meta
+
+from rl.errors import InputError
+from rl.jit import is_part, part
+
+_keys: dict[type, tuple[str, str, int]] = {}
+_classes: dict[tuple[str, str, int], type] = {}
+_UNHASHED = {"__doc__", "__dict__", "__weakref__", "__firstlineno__", "_abc_impl", "__slotnames__"}
+
+
+@dataclass(frozen=True)
+class Script:
+    data: bytes = b""
+    digest: str = ""  # of the code and the values that it reads, without comments and positions
+    modules: frozenset[str] = frozenset()  # those that it imports from
+
+    def objects(self) -> dict[str, Any]:
+        return _load(self.data) if self.data else {}
+
+
+def gather(objects: dict[str, Any]) -> Script:
+    if not objects:
+        return Script()
+    walk, file = _Walk(), io.BytesIO()
+    # Annotations written as text need the script's globals, which stay behind.
+    signatures = {
+        name: inspect.signature(each, eval_str=True)
+        for name, each in objects.items()
+        if callable(each)
+    }
+    try:
+        walk.add(objects)
+        _Pickler(file).dump((objects, signatures, walk.classes, walk.hash.hexdigest()[:16]))
+    except Exception as error:
+        raise InputError(
+            f"{', '.join(objects)} cannot be sent to a worker ({error}); "
+            "make that object in the constructor, or move the class into a module"
+        ) from None
+    return Script(file.getvalue(), walk.hash.hexdigest()[:16], frozenset(walk.modules))
+
+
+def key_of(value: Any) -> Any:
+    """A name for a loaded class that holds in every process, or None."""
+    return _keys.get(value) if isinstance(value, type) else None
+
+
+def class_of(key: Any) -> type:
+    return _classes[key]
+
+
+@cache
+def _load(data: bytes) -> dict[str, Any]:
+    objects, signatures, classes, digest = pickle.loads(data)
+    for i, cls in enumerate(classes):
+        _keys[cls] = key = "script", digest, i
+        _classes[key] = part(cls) if is_part(cls) else cls
+    for name, signature in signatures.items():
+        if not _is_importable(objects[name]):
+            objects[name].__signature__ = signature
+    return objects
+
+
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, Meta):  # as in `Probability`
+            return _reduce(value)
+        reduced = super().reducer_override(value)
+        if isinstance(value, type) and isinstance(reduced, tuple) and len(reduced) > 2:
+            # Without its tracking id, loading makes a new class and does not overwrite this one.
+            build, (*arguments, _, extra), *rest = reduced
+            return build, (*arguments, None, extra), *rest
+        return reduced
+
+
+def _reduce(value: Any) -> Any:
+    if isinstance(value, Meta):
+        return partial(Meta, **dict(value.__rich_repr__())), ()
+    special = _Pickler.dispatch_table.get(type(value))
+    return special(value) if special else value.__reduce_ex__(4)
+
+
+def _is_importable(value: Any) -> bool:
+    name = getattr(value, "__module__", None)
+    found = None if name == "__main__" else sys.modules.get(name or "")
+    for word in getattr(value, "__qualname__", "?").split("."):
+        found = getattr(found, word, None)
+    return found is value
+
+
+class _Walk:
+    """Hashes objects by what they do. A pickle's bytes also vary with lines, cells and chance."""
+
+    def __init__(self) -> None:
+        self.hash = hashlib.sha256()
+        self.classes: list[type] = []
+        self.modules: set[str] = set()
+        self.seen: dict[int, Any] = {}
+
+    def add(self, value: Any) -> None:
+        if value is None or isinstance(value, str | bytes | int | float | complex):
+            self.hash.update(f"{value!r},".encode())
+        elif isinstance(value, tuple) or id(value) not in self.seen:
+            self.seen[id(value)] = value
+            for inner in self._contents(value):
+                self.add(inner)
+        self.hash.update(b";")
+
+    def _contents(self, value: Any) -> Iterator[Any]:
+        if isinstance(value, types.ModuleType):
+            self.modules.add(value.__name__)
+            yield value.__name__
+        elif callable(value) and _is_importable(value):
+            self.modules.add(value.__module__)
+            yield value.__module__, value.__qualname__
+        elif isinstance(value, type):
+            yield value.__qualname__
+            if value.__module__ != "builtins":
+                self.classes.append(value)
+                yield value.__bases__
+                yield from (item for item in vars(value).items() if item[0] not in _UNHASHED)
+        elif isinstance(value, types.FunctionType):
+            yield from self._function(value)
+        elif isinstance(value, types.CodeType):
+            yield value.co_code, value.co_names, value.co_varnames, value.co_consts
+        elif isinstance(value, np.ndarray) and value.dtype != object:
+            self.hash.update(value.tobytes())
+            yield value.shape, value.dtype.str
+        elif type(value) in (dict, list, tuple):
+            yield from value.items() if isinstance(value, dict) else value
+        elif isinstance(value, set | frozenset):
+            yield from sorted(value, key=repr)
+        elif isinstance(value, np.random.Generator | np.random.RandomState | random.Random):
+            yield type(value)
+        else:
+            reduced = _reduce(value)
+            yield from (list(x) if isinstance(x, Iterator) else x for x in reduced)
+
+    def _function(self, function: Any) -> Iterator[Any]:
+        code = function.__code__
+        if function.__doc__ and code.co_consts[:1] == (function.__doc__,):
+            code = code.replace(co_consts=(None, *code.co_consts[1:]))
+        yield code, function.__defaults__, function.__kwdefaults__
+        yield from (cell.cell_contents for cell in function.__closure__ or ())
+        for step in _instructions(code):
+            if step.opname == "IMPORT_NAME":
+                self.modules.add(step.argval)
+            elif step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+                yield function.__globals__.get(step.argval)
+
+
+def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
+    for step in dis.get_instructions(code):
+        yield step
+        if isinstance(step.argval, types.CodeType):
+            yield from _instructions(step.argval)

@@ -1,0 +1,3 @@
+_target_: brought.Bandit
+drift: 0.0
+budget: {steps: 1000}

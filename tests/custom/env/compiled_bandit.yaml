@@ -1,0 +1,2 @@
+_target_: brought.compiled_bandit
+budget: {steps: 1000}

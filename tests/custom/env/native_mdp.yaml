@@ -1,0 +1,3 @@
+_target_: brought.NativeMdp
+number: 0
+max_steps: 200

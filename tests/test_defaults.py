@@ -1,0 +1,85 @@
+"""With no setting changed, agents learn an ordinary task of the user's own."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import CUSTOM, TABULAR, choices, final, run, start, tdlab, train
+
+import rl
+from scripts.maps import maze, room
+
+
+@pytest.mark.parametrize("agent", TABULAR)
+@pytest.mark.parametrize(
+    ("layout", "reward"), [(room(15), 1), (room(12), 0.1), (maze(21, 7), 0.01), (maze(9, 3), 100)]
+)
+def test_tables_solve_rooms_and_mazes(agent, layout, reward):
+    Path("map.txt").write_text(layout)
+    point = train(f"env=grid env.map=map.txt env.goal_reward={reward} agent={agent}").points[-1]
+    assert point["eval/return"] == pytest.approx(reward) and point["exact/regret"] == 0
+
+
+@pytest.mark.parametrize("agent", ["q_learning", "sarsa", "expected_sarsa", "sarsa_lambda"])
+def test_pits_do_not_teach_standing_still(agent):
+    Path("map.txt").write_text("S..X....\n.X....X.\n...X....\nX.....X.\n..X.X...\n......XG")
+    words = f"env=grid env.map=map.txt env.goal_reward=0.01 agent={agent}"
+    assert train(words).points[-1]["eval/return"] == pytest.approx(0.01)
+
+
+def test_taxi_earns_about_eight():
+    point = train("env=gym env.id=Taxi-v4 agent=q_learning eval.episodes=200").points[-1]
+    assert point["eval/return"] == pytest.approx(7.93, abs=0.6)
+
+
+@pytest.mark.parametrize("agent", ["dqn", "dyna_q"])
+@pytest.mark.parametrize(
+    ("id", "name"),
+    [("MountainCar-v0", "mountain_car"), ("CartPole-v1", "cartpole"), ("CliffWalking-v1", "cliff")],
+)
+def test_an_id_gets_the_settings_of_its_twin(agent, id, name):
+    ours, theirs = (f"{env} agent={agent}" for env in (f"env={name}", f"env=gym env.id={id}"))
+    a, b = (choices(words)[0].config for words in (ours, theirs))
+    assert a | {"env": a["env"]["gamma"]} == b | {"env": b["env"]["gamma"]}
+    a, b = start(ours), start(theirs)
+    np.testing.assert_array_equal(a.task.spec.bounds(), b.task.spec.bounds())
+    assert a.facts == pytest.approx(b.facts)
+
+
+def test_mountain_car_is_learned_through_gymnasium():
+    assert train("env=gym env.id=MountainCar-v0").points[-1]["eval/return"] > -160
+
+
+def test_dyna_q_models_a_random_task():
+    runs = run("env=frozen_lake agent=dyna_q agent.model=counts,last seed=range(5) eval.every=1e9")
+    regrets = np.reshape(final(runs, "exact/regret"), (2, 5)).mean(axis=1)
+    assert regrets[0] < 0.01 and regrets[1] > 0.1
+
+
+def test_whatever_the_user_wrote_outranks_what_follows_from_the_task():
+    Path("map.txt").write_text(room(15))
+    for group, text in {
+        "agent": "defaults: [sarsa, _self_]\nlr: 0.2",
+        "experiment": "# @package _global_\nagent: {initial_value: 0.0}",
+    }.items():
+        Path(f"conf/{group}").mkdir(parents=True)
+        Path(f"conf/{group}/mine.yaml").write_text(text)
+    words = "env=grid env.map=map.txt agent=mine +experiment=mine agent.epsilon.end=0.3 episodes=1"
+    row = run(words, "conf").iloc[0]
+    assert [row[f"agent.{key}"] for key in ("lr", "initial_value", "epsilon.end")] == [0.2, 0, 0.3]
+    assert (row["agent.lr_scale.end"], row["steps"]) == (0, None)
+
+
+def test_an_edited_map_supersedes_its_runs_though_the_defaults_change():
+    for side in 3, 15:
+        Path("map.txt").write_text(room(side))
+        run("env=grid env.map=map.txt agent=sarsa eval.every=1e9")
+    assert list(rl.load_runs().steps) == [500_000]
+
+
+def test_the_closing_table_names_arms_that_learned_nothing():
+    lines = tdlab("run -m env=cartpole agent=dqn steps=400,8000 seed=0,1,2").splitlines()
+    noted = [line for line in lines if "no better than before training" in line]
+    assert len(noted) == 1 and "steps=400" in noted[0]
+    assert "no better" in tdlab(f"run --config-dir {CUSTOM} env=maze agent=sarsa agent.lr=0")
+    assert "no better" not in tdlab("run -m env=maze,two_state agent=sarsa")
