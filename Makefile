@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 STUDIES := $(basename $(notdir $(wildcard experiments/*.yaml)))
 
-.PHONY: run test test-slurm report bench
+.PHONY: run test test-slurm check-defaults report bench
 
 run: $(VENV)/.ready
 	$(BIN)/python run.py -m agent=dqn,sarsa seed=0,1,2
@@ -19,6 +19,9 @@ test: $(VENV)/.ready
 # Needs root, and Debian's slurmctld, slurmd, slurm-client and munge.
 test-slurm: $(VENV)/.ready
 	$(BIN)/pytest -m slurm
+
+check-defaults: $(VENV)/.ready
+	$(BIN)/python -m scripts.check_defaults
 
 report: $(VENV)/.ready
 	for study in $(STUDIES); do $(BIN)/python run.py -m sweep=$$study || exit; done

@@ -87,11 +87,29 @@ def bind(function: Callable[..., Any], *parts: Any) -> Callable[..., Any]:
     return bound
 
 
-def bind_methods(value: Any, *names: str) -> Any:
-    """A stand-in through which plain Python calls these methods compiled, if they can be."""
-    if not compilable(value):
+def bind_methods(value: Any, *names: str, same_types: bool = False) -> Any:
+    """A stand-in through which plain Python calls these methods compiled, if they can be.
+
+    With `same_types`, each call's arguments must have the types of the first, which saves numba
+    from looking at them.
+    """
+    if numba.config.DISABLE_JIT or not compilable(value):
         return value
-    return SimpleNamespace(**{name: bind(getattr(type(value), name), value) for name in names})
+    stand_in = SimpleNamespace(**{name: bind(getattr(type(value), name), value) for name in names})
+    for name in names if same_types else ():
+        setattr(stand_in, name, partial(_first_call, stand_in, name, getattr(stand_in, name)))
+    return stand_in
+
+
+def _first_call(stand_in: Any, name: str, bound: Any, *args: Any) -> Any:
+    (address,) = bound.args
+    code = bound.func.compile(
+        (types.int64, types.BaseTuple.from_types(list(map(numba.typeof, args))))
+    )
+    direct: Any = lambda *args: code(address, args)  # noqa: E731
+    direct.keeps_alive = bound
+    setattr(stand_in, name, direct)
+    return direct(*args)
 
 
 def _walk(value: Any, leaves: list[Any]) -> Any:

@@ -83,7 +83,8 @@ def loop(env: Env, agent: Actor, track: Track, until_step: int, until_episode: i
 def driver(env: Env, agent: Actor, track: Track) -> Callable[[int, int], None]:
     """The loop on these parts: compiled whole if it can be, or else whichever part can."""
     if not (compilable(env) and compilable(agent)):
-        env, agent = bind_methods(env, "reset", "step"), bind_methods(agent, "act", "learn")
+        agent = bind_methods(agent, "act", "learn", same_types=hasattr(env, "same_types"))
+        env = bind_methods(env, "reset", "step")
     return bind(loop, env, agent, track)
 
 

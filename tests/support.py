@@ -77,17 +77,21 @@ def stamps(out="runs"):
     return {path: path.stat().st_mtime_ns for path in Path(out).rglob("run.json")}
 
 
-def stop_after(words, n_polls, monkeypatch):
-    """Run in this process, and stop as Ctrl-C would after so many polls."""
-    polls = iter(range(10**9))
+def stop_after(words, step, monkeypatch):
+    """Run in this process, and stop as Ctrl-C would at the first slice's end from this step on."""
+    train = job._train
 
-    def poll(control):
-        if next(polls) == n_polls:
-            control.stop = True
-            raise job.Stopped
+    def stopping(training, writer, control):
+        def poll():
+            if training.step >= step:
+                control.stop = True
+                raise job.Stopped
+
+        control.poll = poll
+        return train(training, writer, control)
 
     with monkeypatch.context() as patch:
-        patch.setattr(job.Control, "poll", poll)
+        patch.setattr(job, "_train", stopping)
         try:
             run(words)
         except KeyboardInterrupt:

@@ -97,7 +97,7 @@ def test_a_seed_gives_one_run_even_across_a_resume(words, monkeypatch):
     words += " steps=900 eval.every=100 log.every=10 eval.episodes=2"
     runs = run(f"{words} out=unbroken")
     assert "task.repeatable" not in runs and list(runs.status) == ["finished"]
-    stop_after(words, 50, monkeypatch)
+    stop_after(words, 455, monkeypatch)
     run(words)
     assert results("runs") == results("unbroken")
     rare = run(f"{words} eval.every=900 out=rare")

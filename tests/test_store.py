@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import ROOT, run, stop_after
+from support import CUSTOM, ROOT, run, stop_after
 from tensorboard.backend.event_processing import data_provider, plugin_event_multiplexer
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.context import RequestContext
@@ -24,7 +24,7 @@ def board(path, tag):
 
 def test_tensorboard_shows_each_step_once_after_a_resume(monkeypatch):
     words = "agent=sarsa steps=1000 log.every=10 eval.every=1000"
-    stop_after(words, 50, monkeypatch)
+    stop_after(words, 505, monkeypatch)
     path = run(words).path[0]
     stored = rl.load_scalars().query("tag == 'train/epsilon'")
     np.testing.assert_allclose(board(path, "train/epsilon"), stored[["step", "value"]], atol=1e-7)
@@ -72,7 +72,7 @@ def test_any_nested_state_survives_without_pickles():
 
 
 def test_runs_of_format_1_open_whole():
-    shutil.copytree(ROOT / "tests/stored/format_1", "runs")
+    shutil.copytree(ROOT / "tests/stored/format_1/default", "runs/default")
     runs = rl.load_runs()
     assert list(runs.arm) == ["dqn", "sarsa"] and set(runs.status) == {"finished"}
     for row in runs.itertuples():
@@ -86,6 +86,18 @@ def test_runs_of_format_1_open_whole():
             0.6561 + record["final"]["exact/q_bias"], abs=1e-5
         )
     assert (rl.report()[0] / "index.html").exists()
+
+
+def test_agents_of_format_1_give_the_values_that_they_gave_then(monkeypatch):
+    monkeypatch.syspath_prepend(CUSTOM)
+    expected = json.loads((ROOT / "tests/stored/format_1_q_values.json").read_text())
+    shutil.copytree(ROOT / "tests/stored/format_1", "runs")
+    runs = rl.load_runs().query("study != 'default'")
+    assert set(runs.study + "/" + runs.agent) == expected.keys()
+    for row in runs.itertuples():
+        obs, q = expected[f"{row.study}/{row.agent}"].values()
+        obs = np.full(obs["shape"], 8, np.uint8) if isinstance(obs, dict) else obs
+        np.testing.assert_allclose(rl.load_agent(row.path).q_values(obs), q, rtol=1e-5)
 
 
 def test_a_later_format_is_refused():

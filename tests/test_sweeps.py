@@ -53,7 +53,7 @@ def test_logging_and_evaluation_change_no_result(words):
 def test_a_stopped_run_resumes_exactly(words, saveable, monkeypatch):
     words += " steps=900 eval.every=300 log.every=10 eval.episodes=1"
     run(f"{words} out=unbroken")
-    stop_after(words, 75, monkeypatch)
+    stop_after(words, 755, monkeypatch)
     assert list(rl.load_runs().status) == ["interrupted"]
     assert 0 < rl.load_scalars().step.max() < 900
     assert bool(list(Path("runs").rglob("checkpoint.pkl"))) == saveable

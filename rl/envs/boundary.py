@@ -26,6 +26,8 @@ Check = Callable[[int, int, int, float, bool], None]  # state, action, next, rew
 class Boundary:
     """Built from the seed alone. The caller seeds the global generators first."""
 
+    same_types = True  # whatever the task returns, each step's values have the same types
+
     def __init__(
         self, build: Callable[[np.random.Generator], Source], seed: int, findings: Findings
     ) -> None:
@@ -44,9 +46,9 @@ class Boundary:
             self.spec = replace(self.spec, legal=legal)
         self.game = np.zeros(2 if source.game else 0)
         self.obs: Observation = None
-        self.mask: Array | None = None
+        self.mask: bytes | None = None  # quicker than an array, for so few values
         self.check: Check | None = None
-        self.twin: Boundary | None = None
+        self._spare: Boundary | None = None  # a second build, for `copy` to load into
 
     def reset(self) -> Observation:
         source, first, self.first = self.source, self.first, None
@@ -94,8 +96,9 @@ class Boundary:
             self.game[GOES_ON] = game.resets == resets
 
     def _masked(self, obs: Observation, given: Any, ended: bool) -> Observation:
-        self.mask = mask = None if given is None else np.asarray(given, bool)
-        if mask is None or not mask.any():
+        mask = np.asarray(() if given is None else given, bool)
+        self.mask = mask.tobytes()
+        if 1 not in self.mask:
             if not ended:
                 raise InputError(
                     "the task gave no legal action, yet its episode goes on; end the episode "
@@ -131,7 +134,7 @@ class Boundary:
     def copy(self, rng: np.random.Generator, limit: int = NEVER) -> Iterator["Boundary"]:
         """This task as it is now, with chance from `rng`. Playing it changes nothing here."""
         state, shared = instance.copy_with_chance(self.source.layers, self.findings.handles, rng)
-        twin, self.twin = self.twin or self.rebuild(), None
+        twin, self._spare = self._spare or self.rebuild(), None
         own = instance.attributes(twin.source.layers)
         legal = self.spec.legal if self.spec.masked else None
         masks = None if legal is None else legal.copy()
@@ -149,7 +152,7 @@ class Boundary:
             for (i, name), value in own.items():  # so that it closes its own files, not ours
                 vars(twin.source.layers[i])[name] = value
             if state.complete:
-                self.twin = twin
+                self._spare = twin
             else:
                 twin.close()
 
@@ -221,7 +224,7 @@ class Boundary:
 
     def close(self) -> None:
         """A task may hold a process or a socket."""
-        if twin := self.twin:
-            self.twin = None
+        if twin := self._spare:
+            self._spare = None
             twin.close()
         self.source.env.close()

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any
 
 import gymnasium
+import numpy as np
 from gymnasium import spaces
 from gymnasium.envs import registration as registry
 
@@ -49,6 +50,9 @@ class GymEnv:
             env = self.game = Game(env, self.max_steps)
         for wrapper in wrappers:
             env = wrapper(env)
+        box = env.action_space
+        if isinstance(box, spaces.Box) and box.dtype.kind in "iu" and box.low.size == 1:
+            env = _WholeAction(env, box)
         self.env, self.core, self.layers = env, env.unwrapped, [env]
         while isinstance(self.layers[-1], gymnasium.Wrapper):
             self.layers.append(self.layers[-1].env)
@@ -87,7 +91,7 @@ class GymEnv:
     def _unless_remapped(self, reader: MaskReader, owner: Any) -> MaskReader:
         for layer in self.layers[: self.layers.index(owner)]:
             if isinstance(layer, gymnasium.ActionWrapper) and not isinstance(
-                layer, gymnasium.wrappers.StickyAction
+                layer, gymnasium.wrappers.StickyAction | _WholeAction
             ):
                 raise InputError(
                     f"{type(layer).__name__} changes the actions, so the task's mask may not fit "
@@ -122,6 +126,18 @@ class Game(gymnasium.Wrapper[Any, Any, Any, Any]):
         truncated = truncated or self.length >= self.limit
         self.over = self.over or bool(terminated or truncated)
         return obs, reward, terminated, truncated, info
+
+
+class _WholeAction(gymnasium.ActionWrapper[Any, Any, Any]):
+    """One whole number in a Box is a discrete action too."""
+
+    def __init__(self, env: gymnasium.Env[Any, Any], box: spaces.Box) -> None:
+        super().__init__(env)
+        low, high = box.low.item(), box.high.item()
+        self.box, self.action_space = box, spaces.Discrete(high - low + 1, start=low)
+
+    def action(self, action: int) -> Any:
+        return np.full(self.box.shape, action, self.box.dtype)
 
 
 def look_up(id: str | None, register: str | None = None) -> dict[str, Any]:

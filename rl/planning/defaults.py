@@ -27,7 +27,8 @@ class Survey(NamedTuple):
     worst_reward: float
     idle: bool  # whether most steps pay nothing
     random: bool  # whether one action in one state has several outcomes
-    magnitude: float  # of the largest number that a network is shown
+    magnitude: float = 1.0  # of the largest number that a network is shown
+    codes: bool = False  # whether it shows a board of small codes, as MiniGrid does
 
 
 def survey_table(mdp: Mdp) -> Survey:
@@ -43,7 +44,6 @@ def survey_table(mdp: Mdp) -> Survey:
         worst_reward=float(rewards.min()),
         idle=bool(np.median(abs(rewards)) == 0),
         random=bool((t.prob[met] < 1).any() or t.noise[met].any()),
-        magnitude=1.0,
     )
 
 
@@ -73,6 +73,7 @@ def survey_play(spec: Spec, steps: Sequence[Transition], horizon: int) -> Survey
         idle=bool(np.median(abs(rewards)) == 0),
         random=any(len(each) > 1 for each in outcomes.values()),
         magnitude=float(np.abs([low, high])[:, numbers].max(initial=0)) if spec.shape else 1.0,
+        codes=spec.width > 32 and spec.dtype == np.uint8 and bool(2 < high.max() < 32),
     )
 
 
@@ -82,6 +83,8 @@ def fitted(survey: Survey | None, gamma: float, steps: int | None, compiled: boo
     layer: Config = {"all": {"env.budget.steps": steps}, "tabular": {"lr_scale": {"end": 0.05}}}
     if survey and survey.magnitude > 20:
         layer["dqn"] = {"normalize": True}
+    if survey and survey.codes:  # such boards look much alike, so a large step disturbs them all
+        layer["dqn"] = {"lr": 2.5e-4, "target_every": 100}
     if not (survey and survey.pairs):
         return layer
 

@@ -48,13 +48,19 @@ def try_out(setup: Setup, needs_end: bool = False) -> Trial:
         play = _Play(task)
         steps = play.take(IMAGE_STEPS if task.spec.width > 1000 else STEPS)
         stated, guessed = _limits(task)
-        if not (play.limit or stated) or (needs_end and not play.lengths):
+        tabled = hasattr(task.source.core, "P")  # its limit then follows from the table
+        if not (play.limit or stated or tabled) or (needs_end and not play.lengths):
             play.wait_for_end(NEVER if needs_end else default)
         own = _own_limit(play, stated)
         findings = structs.replace(
             findings,
             own_limit=own,
-            cutoff=max(default, own or 2 * max(play.lengths, default=0), *guessed),
+            cutoff=max(
+                default,
+                own or 0,
+                *guessed,
+                *(2 * n for n in play.lengths if n > default and not own),
+            ),
             rewards_differ=play.rewards_differ,
             ranges=() if task.spec.sizes else _ranges(task.spec, steps),
         )

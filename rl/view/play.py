@@ -81,11 +81,12 @@ def gif(agent: Trained, fps: float, path: Path) -> Iterator[See]:
     frames: list[Any] = []
 
     def see(obs: Observation, length: int, earned: float) -> None:
-        if len(frames) == MAX_FRAMES:
-            raise InputError(f"a GIF is limited to {MAX_FRAMES} frames; ask for fewer episodes")
-        frames.append(paint(obs).convert("RGB").quantize(64, method=2))
+        if len(frames) < MAX_FRAMES:
+            frames.append(paint(obs).convert("RGB").quantize(64, method=2))
 
     yield see
+    if len(frames) == MAX_FRAMES:
+        print(f"The GIF stops at its limit of {MAX_FRAMES} frames.")
     frames[0].save(
         path, "GIF", save_all=True, append_images=frames[1:], duration=1000 / fps, loop=0
     )
