@@ -9,8 +9,8 @@ from typing import Any
 from rl import sources  # noqa: F401  It notes what this process has imported, and when.
 
 _PUBLIC = {
-    "rl.errors": ["InputError", "RunError"],
-    "rl.api": ["run", "solve", "load_agent"],
+    "rl.errors": ["InputError", "RunError", "StoreWarning"],
+    "rl.api": ["run", "solve", "load_agent", "verify"],
     "rl.analysis.load": ["load_runs", "load_scalars", "load_episodes"],
     "rl.analysis.tables": ["scores", "summarize", "compare"],
     "rl.analysis.across": ["aggregate", "improvement"],

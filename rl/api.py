@@ -6,18 +6,20 @@ import argparse
 import shlex
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rl import chance, sources
+from rl import chance, module_state, sources
 from rl.build import build_task, is_built_in
 from rl.config.compose import Composer
-from rl.config.sweep import Choice, Request, expand
-from rl.errors import InputError, unknown
-from rl.planning.plan import Entry, make_plan
+from rl.config.sweep import Request, expand
+from rl.errors import InputError, unknown, warn
+from rl.planning.arm import Entry
+from rl.planning.plan import make_plan
 from rl.planning.prepare import Preparer
-from rl.runner import sweep
+from rl.runner import cluster, sweep
+from rl.store import catalog
 from rl.store.arms import Study
 from rl.trained import Trained
 
@@ -29,100 +31,151 @@ if TYPE_CHECKING:
 
 @dataclass
 class Outcome:
+    """Of one study."""
+
+    request: Request[Preparer]
     study: Study
     plan: list[Entry]
+    tuning: list[Entry] = field(default_factory=list)  # in a dry run, only if it is still to do
     made: int = 0
     trials: int = 0  # tuning runs made
-    untuned: list[Entry] = field(default_factory=list)  # in a dry run: the tuning that comes first
 
 
 def add_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
-    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
-    parser.add_argument("-m", "--multirun", action="store_true", help="allow a,b and range(n)")
+    add = parser.add_argument
+    add("overrides", nargs="*", metavar="KEY=VALUE")
+    add("-m", "--multirun", action="store_true", help="allow a,b and range(n)")
+    folders = "-cd", "--config-dir", "-cp", "--config-path"
     help_ = "a folder with your own env/, agent/ or sweep/ configs"
-    parser.add_argument(
-        "-cd", "--config-dir", action="append", default=[], metavar="DIR", help=help_
-    )
+    add(*folders, action="append", default=[], metavar="DIR", help=help_)
+    add("-cn", "--config-name", metavar="NAME", help="a primary config of your own")
     return parser
 
 
-def request_from(words: Sequence[str], config_dirs: Sequence[str | Path]) -> Request:
+def request_from(
+    words: Sequence[str],
+    config_dirs: Sequence[str | Path],
+    config_name: str | None = None,
+    multirun: bool = True,
+    strict: bool = True,
+) -> Request[Preparer]:
     sources.forget_edited()
-    composer = Composer(config_dirs)
-    return expand(words, composer, Preparer(composer.dirs))
+    composer = Composer(config_dirs, config_name)
+    request = expand(words, composer, Preparer(composer.dirs), multirun, strict)
+    request.tasks.remote = cluster.wanted(request)
+    return request
 
 
-def carry_out(request: Request, command: str, dry_run: bool = False) -> Outcome:
+def carry_out(request: Request[Preparer], command: str, dry_run: bool = False) -> list[Outcome]:
     """Tune if the sweep asks for it, then make whichever runs are missing."""
-    settings = request.settings
-    study = Study(settings.out, settings.study or "default")
+    runs = (
+        {(repr(each.config), seed) for each in request.choices for seed in each.seeds}
+        if request.settings.render
+        else ()
+    )
+    if len(runs) > 1:
+        raise InputError("render=true shows a single run; give one agent and one seed")
+    planned = [_plan(each) for each in request.by_study()]  # all are checked before any runs
+    for outcome, trials in planned:
+        if outcome.tuning:
+            _tune(outcome, trials, command, dry_run)
+        if not dry_run:
+            _execute(outcome, command)
+    return [outcome for outcome, _ in planned]
+
+
+def _plan(request: Request[Preparer]) -> tuple[Outcome, Study]:
+    out, name = request.settings.out, request.settings.study or "default"
+    study = trials = Study.named(out, name)
     choices = [choice for choice in request.choices if not choice.grid]
-    outcome = Outcome(study, make_plan(choices, study, request.tasks))
-    if tuned := [choice for choice in request.choices if choice.grid]:
-        _tune(tuned, outcome, request, command, dry_run)
-    if dry_run:
-        return outcome
-    if not settings.render:
-        outcome.made = sweep.execute(outcome.plan, study, request, command)
-        return outcome
+    outcome = Outcome(request, study, make_plan(choices, study, request.tasks))
+    if request.trials:
+        from rl.analysis.metrics import METRICS
+
+        goals = [name for name, metric in METRICS.items() if metric.better != "neither"]
+        if request.tuning_metric not in goals:
+            raise unknown("tuning metric", request.tuning_metric, goals)
+        trials = Study.named(out, f"{name}-tuning")
+        outcome.tuning = make_plan(request.trials, trials, request.tasks)
+    return outcome, trials
+
+
+def _tune(outcome: Outcome, trials: Study, command: str, dry_run: bool) -> None:
+    from rl.analysis import tuning
+
+    request, plan = outcome.request, outcome.tuning
+    if dry_run and any(entry.missing() for entry in plan):
+        return
+    if not dry_run:
+        for arm in (arm for entry in plan for arm in entry.arms.values()):
+            arm.extra["tuning"] = True
+        outcome.trials = sweep.execute(plan, trials, request, command)
+    tuned = [choice for choice in request.choices if choice.grid]
+    winners = tuning.winners(tuned, plan, request.tuning_metric)
+    chosen = make_plan(winners, outcome.study, request.tasks, winners=True)
+    for entry in chosen:
+        entry.notes["tuned"] = tuning.findings(entry.choices[0])
+    outcome.plan, outcome.tuning = outcome.plan + chosen, []
+
+
+def _execute(outcome: Outcome, command: str) -> None:
+    request, plan = outcome.request, outcome.plan
+    if not request.settings.render:
+        outcome.made = sweep.execute(plan, outcome.study, request, command)
+        return
 
     from rl.view.live import Live
 
-    if sum(len(entry.seeds) for entry in outcome.plan) > 1:
-        raise InputError("render=true shows a single run; give one agent and one seed")
-    entry = outcome.plan[0]
-    with Live(settings.show, entry.arm.config["episodes"]) as live:
-        outcome.made = sweep.execute(outcome.plan, study, request, command, live.watch)
+    with Live(request.settings.show, plan[0].arm.config["episodes"]) as live:
+        outcome.made = sweep.execute(plan, outcome.study, request, command, live.watch)
         if not outcome.made:  # it is stored already, and will do the same again
-            sweep.rehearse(entry.arm, entry.seeds[0], live.watch)
-    return outcome
+            sweep.rehearse(plan[0].arm, plan[0].seeds[0], live.watch)
 
 
-def _tune(
-    tuned: list[Choice], outcome: Outcome, request: Request, command: str, dry_run: bool
-) -> None:
-    from rl.analysis import metrics, tuning
-
-    goals = [name for name, metric in metrics.METRICS.items() if metric.better != "neither"]
-    if request.tuning_metric not in goals:
-        raise unknown("tuning metric", request.tuning_metric, goals)
-    tasks, trials = request.tasks, Study(request.settings.out, f"{outcome.study.name}-tuning")
-    plan = make_plan([replace(each, seeds=request.tuning_seeds) for each in tuned], trials, tasks)
-    if dry_run and any(entry.missing() for entry in plan):
-        outcome.untuned = plan
-        return
-    if not dry_run:
-        for entry in plan:
-            entry.arm.extra["tuning"] = True
-        outcome.trials = sweep.execute(plan, trials, request, command)
-    winners = tuning.winners(tuned, plan, request.tuning_metric)
-    chosen = make_plan(winners, outcome.study, tasks, winners=True)
-    for entry in chosen:
-        entry.notes["tuned"] = tuning.findings(entry.choice)
-    outcome.plan += chosen
-
-
-def _parse(words: Sequence[str], config_dir: str | Path | None) -> Request:
+def _parse(
+    words: Sequence[str], config_dir: str | Path | None, strict: bool = True
+) -> Request[Preparer]:
     parser = add_flags(argparse.ArgumentParser(add_help=False))
     args, strange = parser.parse_known_intermixed_args(words)
     if strange:
         raise InputError(f"cannot read {' '.join(strange)}")
-    return request_from(args.overrides, args.config_dir + ([config_dir] if config_dir else []))
+    folders = args.config_dir + ([config_dir] if config_dir else [])
+    return request_from(args.overrides, folders, args.config_name, strict=strict)
 
 
+@module_state.command()
 def run(*words: str, config_dir: str | Path | None = None) -> pd.DataFrame:
     """Train what the command with these words would, and return those runs' rows.
 
     A run that fails is a row with its `status` and `error`.
     """
-    from rl.analysis.load import load_runs
+    from rl.analysis.load import frame
 
     flags = ["--config-dir", str(config_dir)] if config_dir else []
     command = shlex.join(["tdlab", "run", "-m", *flags, *words])
-    outcome = carry_out(_parse(words, config_dir), command)
-    return load_runs(outcome.study.path, f"plan={sweep.plan_name(outcome.plan)}", "tuning=false")
+    rows = []
+    for outcome in carry_out(_parse(words, config_dir), command):
+        paths = {str(entry.path(seed)) for entry in outcome.plan for seed in entry.seeds}
+        rows += [row for row in catalog.scan(outcome.study.path) if row["path"] in paths]
+    if failed := [row for row in rows if row["status"] == "failed"]:
+        warn(f"{len(failed)} of {len(rows)} runs failed, the first with {failed[0]['error']}")
+    return frame(rows)
 
 
+@module_state.command()
+def verify(runs: str | Path = "runs", *filters: str) -> pd.DataFrame:
+    """Train one stored seed of each arm again. Where the bits are equal, its runs stay current.
+
+    A row for each stored version. `result` is `verified`, `current`, `differs` or `skipped`.
+    """
+    import pandas as pd
+
+    from rl.runner.verify import verify
+
+    return pd.DataFrame([check.summary() for check in verify(runs, filters)])
+
+
+@module_state.command()
 def solve(*words: str, policy: Any = "optimal", config_dir: str | Path | None = None) -> Exact:
     """Exact values of a finite task under a policy.
 
@@ -131,7 +184,7 @@ def solve(*words: str, policy: Any = "optimal", config_dir: str | Path | None = 
     """
     from rl.exact.values import Exact
 
-    request = _parse(["agent=random", *words], config_dir)
+    request = _parse(["agent=random", *words], config_dir, strict=False)
     if len(request.choices) > 1 or len(request.choices[0].seeds) > 1:
         raise InputError("solve takes one task and one seed")
     choice = request.choices[0]

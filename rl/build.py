@@ -12,6 +12,7 @@ from rl import chance
 from rl.agents.schedule import Budget
 from rl.agents.table import make_table
 from rl.config import schema
+from rl.config.instantiate import argument
 from rl.config.tree import Config
 from rl.core import Agent, Spec
 from rl.envs.boundary import Boundary
@@ -121,7 +122,7 @@ def _call(factory: Any, group: str, node: Config, inputs: dict[str, str], **supp
     wanted = schema.parameters(factory)
     takes_any = any(each.kind is each.VAR_KEYWORD for each in wanted.values())
     arguments = {
-        name: schema.argument(value, wanted[name].annotation if name in wanted else None)
+        name: argument(value, wanted[name].annotation if name in wanted else None)
         for name, value in node.items()
         if name in wanted or (takes_any and name not in schema.COMMON[group])
     }

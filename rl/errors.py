@@ -2,6 +2,7 @@
 
 import difflib
 import traceback
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -22,6 +23,14 @@ class RunError(RuntimeError):
             f"cannot write runs{where}: {error.strerror or error}. "
             "Finished runs are safe; fix this and repeat the command"
         )
+
+
+class StoreWarning(UserWarning):
+    """Something among the stored runs is left out, or is not as it was."""
+
+
+def warn(text: str) -> None:
+    warnings.warn(text, StoreWarning, stacklevel=2)
 
 
 def cause(error: BaseException) -> str:

@@ -8,28 +8,25 @@ they call is lowered to LLVM IR and optimised with them, once, which halves the 
 """
 
 import inspect
-import os
-import pickle
 import re
 import sys
+import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from functools import cache, cached_property, partial, update_wrapper
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
-from numba.core import caching, codegen, compiler, serialize, sigutils, types
+from numba.core import codegen, compiler, types
 from numba.core.registry import CPUDispatcher, cpu_target
-from numba.core.runtime import rtsys
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
 from numba.extending import intrinsic, lower_builtin
-from platformdirs import user_cache_dir
 
 from rl import locks, sources
+from rl.jit_cache import Cache
 
 F = TypeVar("F", bound=Callable[..., Any])
 C = TypeVar("C", bound=type)
@@ -37,6 +34,7 @@ C = TypeVar("C", bound=type)
 _LEAVES = (np.ndarray, np.random.Generator, np.generic, int, float)
 _SLOT = 64  # words: room for numba's struct of any leaf
 _definitions: Counter[str] = Counter()
+compile_seconds = 0.0  # that this process has spent on compiling, or on loading machine code
 
 
 def kernel(function: F) -> F:
@@ -231,7 +229,7 @@ def _entry(function: Any, held: tuple[Any, ...]) -> Any:
 
     # The name is the machine code's symbol and its key on disk, so it must be unique.
     entry.__qualname__ = f"{function.__qualname__}_{sources.digest(f'{function.__module__}{held}')}"
-    return _Entry(entry, {function.__module__, *_modules(held)})
+    return _Entry(entry, function, held)
 
 
 def _load(context: Any, builder: Any, kind: Any, slots: Iterator[Any]) -> Any:
@@ -254,65 +252,15 @@ def _store(_: Any, kind: Any, address: Any) -> Any:
     return types.void(kind, address), emit
 
 
-def _modules(kinds: Iterable[Any]) -> Iterator[str]:
-    for kind in kinds:
-        if isinstance(kind, types.BaseNamedTuple):
-            yield kind.instance_class.__module__
-        if isinstance(kind, types.BaseTuple):
-            yield from _modules(kind)
-
-
-class _Cache(caching.NullCache):
-    """A file for each entry, signature and version of all the source that it can reach.
-
-    numba's own cache misses changes to callees, and its index is unsafe between processes.
-    """
-
-    def __init__(self, name: str, modules: set[str]) -> None:
-        self.name, self.modules = name, modules
-        self.paths: dict[Any, Path | None] = {}
-
-    def path(self, sig: Any) -> Path | None:
-        args = tuple(sigutils.normalize_signature(sig)[0])
-        if args not in self.paths:
-            modules = {__name__, *self.modules, *_modules(args)}
-            code = sources.trace(modules)
-            host = cpu_target.target_context.codegen().magic_tuple()
-            build = numba.__file__, numba.__version__, np.__version__, numba.config.BOUNDSCHECK
-            key = sources.digest(repr((self.name, args, sorted(code.digests.items()), host, build)))
-            folder = Path(numba.config.CACHE_DIR or user_cache_dir("tdlab"))
-            # Code that was edited after its import must not be stored under the new hash.
-            known = code.is_fresh() and modules <= code.files.keys()
-            self.paths[args] = folder / f"{key}.jit" if known else None
-        return self.paths[args]
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        path = self.path(sig)
-        if path is None or not path.exists():
-            return None
-        rtsys.initialize(target_context)
-        return compiler.CompileResult._rebuild(target_context, *pickle.loads(path.read_bytes()))
-
-    def save_overload(self, sig: Any, result: Any) -> None:
-        path = self.path(sig)
-        if path is None or result.library.has_dynamic_globals:
-            return
-        with suppress(OSError):  # a read-only or full disk only costs time
-            with path.with_suffix(".tmp").open("wb") as file:
-                file.write(serialize.dumps(result._reduce()))
-                file.flush()
-                os.fsync(file.fileno())
-            path.with_suffix(".tmp").replace(path)
-
-
 class _Entry(CPUDispatcher):
-    def __init__(self, function: Callable[..., Any], modules: set[str]) -> None:
-        super().__init__(function, {}, {"nopython": True, "no_cfunc_wrapper": True})
-        self._cache = _Cache(function.__qualname__, modules)
+    def __init__(self, entry: Callable[..., Any], function: Any, held: tuple[Any, ...]) -> None:
+        super().__init__(entry, {}, {"nopython": True, "no_cfunc_wrapper": True})
+        self._cache = Cache(entry.__qualname__, function, held)
 
     def compile(self, sig: Any) -> Any:
         """Under a lock, so that one worker compiles and the others load its work."""
-        path = self._cache.path(sig)
+        global compile_seconds
+        began, path = time.perf_counter(), self._cache.path(sig)
         with ExitStack() as stack:
             with suppress(OSError):
                 if path and not path.exists():
@@ -320,7 +268,9 @@ class _Entry(CPUDispatcher):
                     stack.enter_context(
                         locks.lock(path.with_suffix(".lock"), wait=True) or ExitStack()
                     )
-            return super().compile(sig)
+            code = super().compile(sig)
+        compile_seconds += time.perf_counter() - began
+        return code
 
 
 def _pin(leaf: Any, address: int) -> None:

@@ -112,6 +112,8 @@ def best(values: Array) -> tuple[int, int]:
             first, ties, top = action, 1, value
         elif value == top:
             ties += 1
+        elif not value < top:
+            top = np.nan
     if not abs(top) < np.inf:
         raise FloatingPointError("the action values are no longer finite")
     return first, ties

@@ -1,6 +1,5 @@
 """What a run was made with: library versions, and the state of its source in git."""
 
-import platform
 import subprocess
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,12 +7,17 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
+import numba
+
 from rl import sources
+from rl.script import PYTHON
 
 
 def versions(libraries: Iterable[str]) -> dict[str, str]:
     found = {name: _version(name) for name in sorted(libraries)}
-    return {"python": ".".join(platform.python_version_tuple()[:2]), **found}
+    if "numba" in found and numba.config.DISABLE_JIT:  # plain Python rounds differently
+        found["numba"] += " with NUMBA_DISABLE_JIT"
+    return {"python": PYTHON, **found}
 
 
 @cache

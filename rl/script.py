@@ -13,17 +13,20 @@ import random
 import sys
 import types
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
 import numpy as np
 from msgspec import Meta
 
+from rl import module_state, sources
 from rl.errors import InputError
 from rl.jit import is_part, part
 
+PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 _keys: dict[type, tuple[str, str, int]] = {}
 _classes: dict[tuple[str, str, int], type] = {}
 _UNHASHED = {"__doc__", "__dict__", "__weakref__", "__firstlineno__", "_abc_impl", "__slotnames__"}
@@ -34,9 +37,25 @@ class Script:
     data: bytes = b""
     digest: str = ""  # of the code and the values that it reads, without comments and positions
     modules: frozenset[str] = frozenset()  # those that it imports from
+    settings: bytes = b""
 
     def objects(self) -> dict[str, Any]:
         return _load(self.data) if self.data else {}
+
+    @property
+    def assigned(self) -> dict[str, Any]:
+        """What the script set in the user's modules, by MODULE:NAME."""
+        return pickle.loads(self.settings) if self.settings else {}
+
+    def with_assigned(self, assigned: dict[str, Any]) -> "Script":
+        if not assigned:
+            return self
+        digest = sources.digest(self.digest + module_state.fingerprint(assigned))
+        return replace(self, digest=digest, settings=pickle.dumps(assigned))
+
+    def to_bytes(self) -> bytes:
+        fields = self.data, self.digest, sorted(self.modules), self.settings
+        return pickle.dumps(fields) if self.digest else b""
 
 
 def gather(objects: dict[str, Any]) -> Script:
@@ -51,13 +70,25 @@ def gather(objects: dict[str, Any]) -> Script:
     }
     try:
         walk.add(objects)
-        _Pickler(file).dump((objects, signatures, walk.classes, walk.hash.hexdigest()[:16]))
+        digest = walk.hash.hexdigest()[:16]
+        _Pickler(file).dump((objects, signatures, walk.classes, digest))
     except Exception as error:
         raise InputError(
             f"{', '.join(objects)} cannot be sent to a worker ({error}); "
             "make that object in the constructor, or move the class into a module"
         ) from None
-    return Script(file.getvalue(), walk.hash.hexdigest()[:16], frozenset(walk.modules))
+    return Script(file.getvalue(), digest, frozenset(walk.modules))
+
+
+def recall(path: Path, python: str) -> Script:
+    """Pickled code runs only on the Python that wrote it. Elsewhere its names must be defined."""
+    if python != PYTHON or not path.exists():
+        return Script()
+    try:
+        data, digest, modules, settings = pickle.loads(path.read_bytes())
+    except Exception as error:  # junk may raise anything
+        raise InputError(f"cannot load {path} ({error}); run its command again") from None
+    return Script(data, digest, frozenset(modules), settings)
 
 
 def key_of(value: Any) -> Any:

@@ -4,28 +4,37 @@ import ast
 import hashlib
 import importlib.util
 import pkgutil
+import re
 import site
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.machinery import ModuleSpec
+from inspect import ismodule
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from rl import reads
 
 PACKAGE = Path(__file__).parent
 # Our own code also imports plumbing, whose version cannot change a result.
 _NUMERICAL = {"numpy", "numba", "scipy", "torch", "gymnasium"}
+# These only check, explain or look things up. What they make of a config is recorded with it.
+_PLUMBING = {"rl.errors", "rl.locks", "rl.reads", "rl.sources", "rl.module_state", "rl.jit_cache"}
+_PLUMBING |= {"rl.config.schema", "rl.config.tree"}
 _STARTED = time.time()
 _IMPORTED_EARLIER = frozenset(sys.modules)
-_loaded: dict[str, tuple[Path, int]] = {}  # the user's modules, and when each was last changed
+_loaded: set[str] = set()  # the user's modules that we imported
+_stamps: dict[Path, int | None] = {}  # when those, and the files that they read, last changed
 _traced: set[str] = set()
+_read_by: dict[str, set[Path]] = {}  # by config; a second build may find the data in a cache
 
 
 class Code(NamedTuple):
     files: dict[str, Path]  # by module
-    digests: dict[str, str]  # by module
+    digests: dict[str, str]  # by module, for those that can change a result
     libraries: set[str]  # installed packages, which count by their version
 
     def is_fresh(self) -> bool:
@@ -49,6 +58,15 @@ def is_ours(module: str) -> bool:
     return module.partition(".")[0] == "rl"
 
 
+def users(modules: Iterable[str]) -> list[str]:
+    return [name for name in modules if not is_ours(name)]
+
+
+def search(folders: Iterable[str | Path]) -> None:
+    """Look for the user's modules there too."""
+    sys.path += [name for name in dict.fromkeys(map(str, folders)) if name not in sys.path]
+
+
 def is_installed(path: Path) -> bool:
     return str(path).startswith((*site.getsitepackages(), site.getusersitepackages()))
 
@@ -62,20 +80,52 @@ def modules_in(target: str) -> list[str]:
 def load(target: str) -> Any:
     """What a dotted name stands for, from the user's source as it is now."""
     if not is_ours(target) and target not in _traced:
-        for name, path in trace(modules_in(target)).files.items():
-            if not is_ours(name):
-                _loaded[name] = path, path.stat().st_mtime_ns
+        reads.start()
+        _note_loaded(modules_in(target))
         _traced.add(target)
     return pkgutil.resolve_name(target)
 
 
+@contextmanager
+def watch(node: dict[str, Any]) -> Iterator[set[Path]]:
+    """Gives the files that the user's code reads meanwhile, for this part of a config."""
+    text = repr(node)
+    if all(map(is_ours, re.findall(r"'_target_': '([^']*)'", text))) and "id" not in node:
+        yield set()
+        return
+    before = set(sys.modules)
+    try:
+        with reads.watch(found := _read_by.setdefault(text, set())):
+            yield found
+    finally:
+        new = (sys.modules[name] for name in sys.modules.keys() - before)
+        paths = ((each.__name__, vars(each).get("__file__")) for each in new if ismodule(each))
+        _note_loaded(name for name, path in paths if path and not is_installed(Path(path)))
+
+
+def _note_loaded(modules: Iterable[str]) -> None:
+    found = trace(users(modules)).files
+    _loaded.update(users(found))
+    remember(found[name] for name in users(found))
+
+
+def remember(paths: Iterable[Path]) -> None:
+    for path in paths:
+        _stamps.setdefault(path, _stamp(path))
+
+
+def _stamp(path: Path) -> int | None:
+    return path.stat().st_mtime_ns if path.exists() else None
+
+
 def forget_edited() -> None:
-    """So that a notebook imports the user's modules again after an edit."""
+    """So that a notebook imports the user's modules again after an edit to them or their data."""
     importlib.invalidate_caches()
-    if any(not path.exists() or path.stat().st_mtime_ns != then for path, then in _loaded.values()):
+    if any(_stamp(path) != then for path, then in _stamps.items()):
         for name in _loaded:
             sys.modules.pop(name, None)
-        _loaded.clear()
+        for known in _loaded, _stamps:
+            known.clear()
     _traced.clear()
 
 
@@ -109,7 +159,9 @@ def trace(roots: Iterable[str]) -> Code:
                 continue  # our packages' __init__ files hold no logic
             code.files[name] = path = Path(spec.origin)
             _drop_stale_bytecode(path)
-            code.digests[name], imports = _read(path.read_bytes(), spec.parent or "", is_ours(name))
+            found, imports = _read(path.read_bytes(), spec.parent or "", is_ours(name))
+            if name not in _PLUMBING:
+                code.digests[name] = found
             waiting += imports
     return code
 
@@ -144,11 +196,23 @@ def _read(source: bytes, package: str, ours: bool) -> tuple[str, list[str]]:
         for name in _imported(node, package)
         if not ours or is_ours(name) or name.partition(".")[0] in _NUMERICAL
     ]
+    for node in statements:
+        if isinstance(node, ast.Raise) and isinstance(node.exc, ast.Call):
+            node.exc.args = []  # a message
+    return _digest_code(tree, statements), imports
+
+
+def digest_with_messages(path: Path) -> str:
+    tree = ast.parse(path.read_bytes())
+    return _digest_code(tree, list(_statements(tree)))
+
+
+def _digest_code(tree: ast.Module, statements: list[ast.AST]) -> str:
     for node in (tree, *statements):
         documented = isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef)
         if documented and ast.get_docstring(node, clean=False) is not None:  # type: ignore[arg-type]
             del node.body[0]  # type: ignore[attr-defined]
-    return digest(ast.dump(tree)), imports
+    return digest(ast.dump(tree))
 
 
 def _statements(node: ast.AST) -> Iterator[ast.AST]:

@@ -19,7 +19,9 @@ def snapshot(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return value
     if hasattr(value, "_fields"):
-        return {name: snapshot(each) for name, each in zip(value._fields, value) if _mutable(each)}
+        return {
+            name: snapshot(each) for name, each in zip(value._fields, value) if can_change(each)
+        }
     raise Unsaveable(f"{type(value).__qualname__} has no state_dict")
 
 
@@ -58,7 +60,7 @@ def modules(value: Any) -> Iterator[str]:
             yield from modules(member)
 
 
-def _mutable(value: Any) -> bool:
+def can_change(value: Any) -> bool:
     if isinstance(value, np.ndarray):
         return value.flags.writeable
     return not isinstance(value, int | float | np.generic)

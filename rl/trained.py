@@ -1,6 +1,5 @@
 """A stored agent, ready to act."""
 
-import platform
 import sys
 from dataclasses import replace
 from functools import cached_property
@@ -10,19 +9,20 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from rl import chance, loop
+from rl import chance, loop, module_state, reads, sources
 from rl.build import Setup, build_agent, build_task
 from rl.core import Array, Observation
 from rl.envs.findings import Findings
 from rl.envs.guard import observation
 from rl.envs.statistics import Statistics
 from rl.envs.task import UserTask
-from rl.errors import InputError
-from rl.script import Script
+from rl.errors import InputError, warn
+from rl.script import Script, recall
 from rl.state import restore
-from rl.store import files
+from rl.store import damage, files
 from rl.store.agents import read_agent
 from rl.store.arms import SCRIPT
+from rl.store.migration import is_edited
 
 
 class Trained:
@@ -33,19 +33,22 @@ class Trained:
 
     def __init__(self, path: str | Path, images: bool = False) -> None:
         run = Path(path)
-        record, inputs = files.read_record(run), files.read_json(run / files.INPUTS)
-        if not record:
+        if not (record := files.read_record(run)):
             raise InputError(f"{run} is not a run's folder")
-        sys.path += [home for home in record["import_paths"] if home not in sys.path]
+        if record["status"] != "finished":
+            cause = f": {record['error']}" if "error" in record else ""
+            raise InputError(f"{run} holds no agent, as it did not finish{cause}")
+        if name := damage.damaged_file(run, record):
+            raise InputError(f"{run / name} is damaged; run its command again")
+        inputs = files.read_json(run / files.INPUTS, dict[str, str])
+        script = _recall_code(run, record)
         state, config = read_agent(run), record["config"]
         if images and "kwargs" in config["env"]:
             config["env"]["kwargs"] = (config["env"]["kwargs"] or {}) | {"render_mode": "rgb_array"}
         self.config = config
         self.rng = np.random.default_rng(config["seed"])
-        findings = msgspec.convert(record.get("trial", {"first_format": True}), Findings)
-        # One step's budget keeps the replay buffer small.
-        resting = config | {"device": "cpu", "steps": 1}
-        setup = Setup(resting, inputs, _script(run, record), findings)
+        findings = msgspec.convert(record["trial"], Findings)
+        setup = Setup(config | {"device": "cpu"}, inputs, script, findings)
         with chance.aside(0):
             self.task = build_task(setup, config["seed"], files.read_bytes(run / files.TASK))
             spec = self.task.spec
@@ -58,6 +61,9 @@ class Trained:
             self._boundary.freeze()
         if (run / files.MASKS).exists():
             restore(spec.legal, np.load(run / files.MASKS))
+        kept = {path.partition(".")[0] for path in getattr(self.agent, "keep", ())}
+        if isinstance(state, dict) and (lacking := sorted(kept - state.keys())):
+            warn(f"{run} did not keep the agent's {', '.join(lacking)}, so that is untrained")
         restore(self.agent, state)
 
     def q_values(self, obs: Any, mask: Any = None) -> Array:
@@ -109,7 +115,21 @@ class Trained:
         return net.module if isinstance(net, torch_q.TorchQ) else torch_q.as_module(net)
 
 
-def _script(run: Path, record: files.Record) -> Script:
-    """Pickled code runs only on the Python that wrote it. Elsewhere its names must be defined."""
-    same = record["libraries"]["python"] == ".".join(platform.python_version_tuple()[:2])
-    return Script(files.read_bytes(run.parent / SCRIPT) if same else b"")
+def _recall_code(run: Path, record: files.Record) -> Script:
+    """Makes the user's code importable, and says if it is no longer what the run used."""
+    sources.forget_edited()
+    sources.search(record["import_paths"])
+    script = recall(run.parent / SCRIPT, record["libraries"]["python"])
+    # What this process has imported already is its own to set.
+    unseen = {k: x for k, x in script.assigned.items() if k.partition(":")[0] not in sys.modules}
+    code = sources.trace(sources.users(record["sources"]))
+    edited = [
+        str(code.files[name])
+        for name in sources.users(record["sources"])
+        if name in code.digests and is_edited(record, name, code)
+    ]
+    edited += [path for path, then in record["data"].items() if reads.digest(Path(path)) != then]
+    if edited:
+        warn(f"{', '.join(edited)} changed since this agent was trained, so it may act otherwise")
+    module_state.assign(unseen)
+    return script

@@ -81,14 +81,14 @@ def stop_after(words, step, monkeypatch):
     """Run in this process, and stop as Ctrl-C would at the first slice's end from this step on."""
     train = job._train
 
-    def stopping(training, writer, control):
+    def stopping(training, writer, control, *rest):
         def poll():
             if training.step >= step:
                 control.stop = True
                 raise job.Stopped
 
         control.poll = poll
-        return train(training, writer, control)
+        return train(training, writer, control, *rest)
 
     with monkeypatch.context() as patch:
         patch.setattr(job, "_train", stopping)

@@ -15,10 +15,6 @@ class DoubleQ(NamedTuple):
     table: Table
     second: Array
 
-    @property
-    def keep(self) -> tuple[str, ...]:
-        return ("table.q", "second")
-
     def q_values(self, obs: Observation) -> Array:
         row = self.table.rows.row(obs)
         values = np.empty(self.second.shape[1])

@@ -22,6 +22,11 @@ MAX_WEIGHTS = 200_000_000
 BatchSize = Annotated[int, Meta(ge=1, le=1_000_000)]
 
 
+def is_image(spec: Spec) -> bool:
+    grey = spec.dtype == np.uint8 and len(spec.shape) == 2 and min(spec.shape) >= 8
+    return len(spec.shape) in (3, 4) or grey
+
+
 def dqn(
     spec: Spec,
     rng: np.random.Generator,
@@ -76,8 +81,7 @@ def dqn(
     can_fuse = network is None and optimizer is None and device == "cpu"
     if backend == "fused" and not can_fuse:
         raise InputError("agent.backend=fused is the built-in MLP with Adam, on device=cpu")
-    pixels = spec.dtype == np.uint8 and len(spec.shape) == 2 and min(spec.shape) >= 8
-    image = len(spec.shape) in (3, 4) or pixels
+    image = is_image(spec)
 
     net: Any
     if backend == "fused" or (backend == "auto" and can_fuse and not image):

@@ -20,6 +20,10 @@ class DynaQ(NamedTuple):
     planning: int
 
     @property
+    def keep(self) -> tuple[str, ...]:
+        return ("table.q",)
+
+    @property
     def step_seconds(self) -> float:
         return STEP_SECONDS * (1 + self.planning)
 

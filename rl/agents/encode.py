@@ -129,7 +129,7 @@ def features_for(spec: Spec, normalize: bool = False) -> StateFeatures | ArrayFe
 
     Bytes, such as pixels, become 0 to 1. `normalize` maps other bounded ranges to -1 to 1.
     """
-    centre, scale = _scaling(spec, normalize)
+    centre, scale = scaling(spec, normalize)
     if not spec.sizes:
         return ArrayFeatures(spec.width, centre, scale)
     legal = np.zeros((0, 0), bool) if spec.legal is None else spec.legal
@@ -140,7 +140,8 @@ def features_for(spec: Spec, normalize: bool = False) -> StateFeatures | ArrayFe
     return StateFeatures(width, np.array(table, np.float32, order="C"), sizes, legal)
 
 
-def _scaling(spec: Spec, normalize: bool) -> tuple[Array, Array]:
+def scaling(spec: Spec, normalize: bool) -> tuple[Array, Array]:
+    """What is taken from each number of an observation, and what it is then multiplied by."""
     low, high = spec.bounds()
     centre, scale = np.zeros(spec.width, np.float32), np.ones(spec.width, np.float32)
     known = (low > -1e30) & (high < 1e30) & (high > low)

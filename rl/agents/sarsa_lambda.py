@@ -28,6 +28,10 @@ class SarsaLambda(NamedTuple):
     def step_seconds(self) -> float:
         return 1e-6
 
+    @property
+    def keep(self) -> tuple[str, ...]:
+        return ("table.q",)
+
     def act(self, obs: Observation, clock: Clock) -> int:
         return self.sarsa.act(obs, clock)
 

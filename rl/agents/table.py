@@ -12,6 +12,7 @@ from rl.agents.tally import Tally, tally
 from rl.core import Array, Clock, Count, Finite, Observation, Probability, Spec, Transition
 from rl.jit import part
 from rl.loop import Chooser
+from rl.state import can_change
 
 NSteps = Annotated[int, Meta(ge=1, le=100_000)]
 STEP_SECONDS = 5e-8
@@ -101,11 +102,11 @@ def make_table(
 
 
 def tabular(cls: type) -> type:
-    """Make a NamedTuple with a field `table` a compiled agent that logs, and keeps its table."""
+    """Make a NamedTuple with a field `table` a compiled agent that logs and is stored."""
     shared = {
         "q_values": _q_values,
         "scalars": _scalars,
-        "keep": ("table.q",),
+        "keep": property(_keep),
         "step_seconds": STEP_SECONDS,
     }
     for name, member in shared.items():
@@ -116,6 +117,11 @@ def tabular(cls: type) -> type:
 
 class _Tabular(NamedTuple):
     table: Table
+
+
+def _keep(self: _Tabular) -> tuple[str, ...]:
+    changing = [name for name, value in zip(self._fields, self) if can_change(value)]
+    return "table.q", *(name for name in changing if name != "table")
 
 
 def _q_values(self: _Tabular, obs: Observation) -> Array:

@@ -156,8 +156,15 @@ def build_module(
     return module
 
 
+def parse_device(device: str) -> torch.device:
+    try:
+        return torch.device(device)
+    except RuntimeError as error:
+        raise InputError(f"device={device}: {str(error).splitlines()[0]}") from None
+
+
 def check_device(device: str) -> None:
     try:
-        torch.zeros(1, device=device).cpu()
+        torch.zeros(1, device=parse_device(device)).cpu()
     except (RuntimeError, AssertionError) as error:
         raise InputError(f"device={device}: {str(error).splitlines()[0]}") from None

@@ -9,17 +9,57 @@ import numpy as np
 import pandas as pd
 
 from rl.core import Array
+from rl.errors import InputError
 from rl.store import catalog, files
+from rl.store.filters import current, distinct, select
 
 Runs: TypeAlias = pd.DataFrame | str | Path
-COLUMNS = ["run", "study", "env", "task", "agent", "arm", "seed", "status", "path"]
+COLUMNS = [
+    "run",
+    "study",
+    "env",
+    "task",
+    "agent",
+    "arm",
+    "seed",
+    "status",
+    "path",
+    "seconds",
+    "backend",
+]
 
 
 def load_runs(runs: Runs = "runs", *filters: str) -> pd.DataFrame:
     """A row for each run in a folder, or in a table of runs, that passes the filters."""
     if not isinstance(runs, pd.DataFrame):
-        return frame(catalog.current(catalog.scan(runs), filters))
-    return frame(catalog.select(rows_of(runs), filters)) if filters else runs
+        return frame(current(catalog.scan(runs), runs, filters))
+    if "metric" in runs:
+        runs = _distinct_scores(runs)
+    elif {"arm_id", "counts_as"} <= set(runs) and _may_pool(runs):
+        runs = frame(distinct(rows_of(runs)))
+    return frame(select(rows_of(runs), filters)) if filters else runs
+
+
+def _may_pool(runs: pd.DataFrame) -> bool:
+    """As after `pd.concat`."""
+    label = [key for key in ("study", "task", "arm") if key in runs]
+    versions = runs.drop_duplicates([*label, "arm_id", "counts_as"])
+    return bool(runs.duplicated([*label, "seed"]).any() or versions.duplicated(label).any())
+
+
+def _distinct_scores(scores: pd.DataFrame) -> pd.DataFrame:
+    key = ["study", "env", "arm", "metric", "seed"]
+    if not set(key) <= set(scores) or not scores.duplicated(key).any():
+        return scores
+    scores = scores.drop_duplicates()
+    if len(twice := scores[scores.duplicated(key)]):
+        arm, seed = twice.iloc[0][["arm", "seed"]]
+        raise InputError(f"{arm} has two different scores for seed {seed}; rename one of the arms")
+    return scores
+
+
+def intact(runs: pd.DataFrame) -> pd.DataFrame:
+    return runs[runs.status != "damaged"] if "status" in runs else runs
 
 
 def frame(rows: Sequence[catalog.Row]) -> pd.DataFrame:
@@ -32,7 +72,7 @@ def rows_of(runs: pd.DataFrame) -> list[catalog.Row]:
 
 def load_scalars(runs: Runs = "runs", *filters: str) -> pd.DataFrame:
     """run, step, episode, tag, value"""
-    table = load_runs(runs, *filters)
+    table = intact(load_runs(runs, *filters))
     names, tags, blocks = [], [], []
     for run, path in zip(table.run, table.path):
         log = read_log(path)
@@ -51,7 +91,7 @@ def load_scalars(runs: Runs = "runs", *filters: str) -> pd.DataFrame:
 
 def load_episodes(runs: Runs = "runs", *filters: str) -> pd.DataFrame:
     """run, episode (from 1), step (at its end), return, length, truncated"""
-    table = load_runs(runs, *filters)
+    table = intact(load_runs(runs, *filters))
     logs = [files.read_episodes(Path(path)) for path in table.path]
     sizes, none = [len(log) for log in logs], np.zeros(0, int)
     every = np.concatenate([*logs, np.zeros(0, files.EPISODE)])

@@ -1,7 +1,7 @@
 """What a reader must know about the runs behind a report."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +13,12 @@ from rl.analysis.stats import ENOUGH_SEEDS
 from rl.analysis.tables import regret_is_dust, shared_steps
 from rl.config.tree import spell
 from rl.store import files
-from rl.store.arms import NOTES
+from rl.store.arms import read_notes
+from rl.store.catalog import Row
 
 
 def notes(
-    runs: pd.DataFrame, scores: pd.DataFrame, superseded: int, at_step: int | None
+    runs: pd.DataFrame, scores: pd.DataFrame, left_out: Sequence[Row], at_step: int | None
 ) -> Iterator[str]:
     counted = scores[scores.state != "missing"].groupby(["env", "arm"]).seed.nunique()
     if (counted < ENOUGH_SEEDS).any():
@@ -28,8 +29,7 @@ def notes(
     ):
         seeds = ", ".join(map(str, group.seed))
         yield f"{task}, {arm}: seed {seeds} {status}" + (f" ({error})." if error else ".")
-    if superseded:
-        yield f"Runs left out because other code or input files superseded them: {superseded}."
+    yield from _versions(runs, left_out)
     for task, of_task in runs.groupby("task", sort=False):
         if scores.budget[scores.env == task].nunique() > 1:
             yield f"{task}: the arms' budgets are unequal. --at-step N compares them at one step."
@@ -41,7 +41,22 @@ def notes(
             yield f"{task}: exact metrics stop where the task left its table: {reason}."
         if at_step is not None:
             yield from _scoring_step(str(task), of_task, at_step)
-        yield from _shared_code(str(task), of_task.drop_duplicates("arm"))
+        direct = of_task[(of_task.version == of_task.counts_as) & ~of_task.superseded]
+        yield from _shared_code(str(task), direct.drop_duplicates("arm"))
+
+
+def _versions(runs: pd.DataFrame, left_out: Sequence[Row]) -> Iterator[str]:
+    if superseded := sum(row["superseded"] for row in left_out):
+        yield f"Runs left out because other code or input files superseded them: {superseded}."
+    if pending := dict.fromkeys(row["arm"] for row in left_out if row["pending"]):
+        yield f"A newer version of {', '.join(pending)} has no result yet, and is left out."
+    if old := ", ".join(runs.version[runs.superseded].unique()):
+        yield f"This report includes superseded runs, of version {old}."
+    if carried := (runs.version != runs.counts_as).sum():
+        yield (
+            f"Runs made by other code or libraries, and verified since: {carried}. "
+            "One seed of each of their arms was trained again, and gave the same bits."
+        )
 
 
 def _scoring_step(task: str, runs: pd.DataFrame, at_step: int) -> Iterator[str]:
@@ -63,8 +78,9 @@ def _scoring_step(task: str, runs: pd.DataFrame, at_step: int) -> Iterator[str]:
 def _shared_code(task: str, arms: pd.DataFrame) -> Iterator[str]:
     users: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for arm, path in zip(arms.arm, arms.path):
-        record = files.read_record(Path(path))
-        for name, version in (record["sources"] | record["libraries"]).items():
+        record = files.readable_record(Path(path))
+        made_of = record.get("sources", {}) | record.get("libraries", {})
+        for name, version in made_of.items():
             users[name][version].append(arm)
     splits = defaultdict(list)
     for name, versions in sorted(users.items()):
@@ -77,7 +93,7 @@ def _shared_code(task: str, arms: pd.DataFrame) -> Iterator[str]:
 def tuning(runs: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for run in runs.drop_duplicates(["task", "arm"]).itertuples():
-        for key, found in files.read_json(Path(run.path).parent / NOTES).get("tuned", {}).items():
+        for key, found in read_notes(Path(run.path).parent).tuned.items():
             flag = "on the grid's edge" if found["edge"] else ""
             rows.append((run.task, run.arm, key, spell(found["value"]), spell(found["grid"]), flag))
     return pd.DataFrame(rows, columns=["env", "arm", "key", "winner", "grid", "note"])

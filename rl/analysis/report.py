@@ -19,6 +19,7 @@ from rl.analysis.markup import Block
 from rl.analysis.style import Style
 from rl.errors import InputError, unknown
 from rl.store import catalog, events
+from rl.store.filters import current
 
 
 def report(
@@ -31,18 +32,17 @@ def report(
     experiment: str | Path | None = None,
 ) -> list[Path]:
     """Write OUT/STUDY for each study among the runs, and return those folders."""
-    style, older = style or Style(), []
+    style, others = style or Style(), []
     if isinstance(runs, pd.DataFrame):
         table = load_runs(runs, *filters)
     else:
         rows = catalog.scan(runs)
-        table = frame(catalog.current(rows, filters))
-        older = [(row["study"], row["arm_id"]) for row in rows if row["superseded"]]
+        table = frame(current(rows, runs, filters))
+        shown = set(table.path)
+        others = [r for r in rows if (r["superseded"] or r["pending"]) and r["path"] not in shown]
     if table.empty:
         studies = ", ".join(load_runs(runs).study.unique()) or "none"
         raise InputError(f"no runs match {' '.join(filters)}; the studies there: {studies}")
-    if table.superseded.any():
-        raise InputError("a report never pools superseded runs with current ones")
     if at_step is not None and at_step > max(
         read_log(p)["step"].max(initial=0) for p in table.path
     ):
@@ -66,11 +66,11 @@ def report(
             claim.higher, claim.lower = (style.names.get(x, x) for x in (claim.higher, claim.lower))
         listed = [gallery.from_entry(entry) for entry in stated.figures]
         arms = set(group.arm_id)
-        superseded = sum(study == name and arm in arms for study, arm in older)
+        left_out = [row for row in others if row["study"] == name and row["arm_id"] in arms]
         own = baseline if baseline in set(group.arm) else None
         look = replace(style, names={}, order=())
         reports.append(
-            _Report(group, stated, listed, superseded, own, at_step, look, Folder(Path(out) / name))
+            _Report(group, stated, listed, left_out, own, at_step, look, Folder(Path(out) / name))
         )
     return [each.write() for each in reports]
 
@@ -80,7 +80,7 @@ class _Report:
     runs: pd.DataFrame
     experiment: claims.Experiment
     listed: list[Picture]
-    superseded: int
+    left_out: list[catalog.Row]  # other versions of its arms
     baseline: str | None
     at_step: int | None
     style: Style
@@ -120,7 +120,7 @@ class _Report:
         when = "" if self.at_step is None else f" Scores are taken by step {self.at_step:,}."
         arms = len(self.runs[["task", "arm"]].drop_duplicates())
         yield Block("p", f"Runs: {len(self.runs):,}. Arms: {arms:,}.{when}")
-        if found := list(notes.notes(self.runs, self.scores, self.superseded, self.at_step)):
+        if found := list(notes.notes(self.runs, self.scores, self.left_out, self.at_step)):
             yield Block("list", found)
         if (outside := self.runs.arm.nunique() - self.focus.arm.nunique()) > 0:
             focus = f"Only arms with {self.experiment.focus} are compared and drawn"
@@ -239,7 +239,7 @@ class _Report:
     def _events(self) -> None:
         """Each arm's mean and interval, since TensorBoard cannot average seeds."""
         for (task, arm), runs in self.runs.groupby(["task", "arm"], sort=False):
-            axis, data = budget_axis(runs), events.header()
+            axis, data = budget_axis(runs), events.header(runs.time.max())
             tags = {tag for path in runs.path for tag in read_log(path)} - {"step", "episode"}
             for tag in sorted(tags):
                 x, values = curves.logged(runs, tag, axis)

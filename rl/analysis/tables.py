@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rl.analysis import stats
-from rl.analysis.load import Runs, budget_axis, load_runs, read_log
+from rl.analysis.load import Runs, budget_axis, intact, load_runs, read_log
 from rl.analysis.metrics import METRICS, Metric, measure
 from rl.core import Array
 from rl.errors import InputError, unknown
@@ -94,7 +94,9 @@ def shared_steps(
 
     If they share only the start, the runs that logged it at `at_step` itself decide.
     """
-    logs = [log for log in map(read_log, runs.path) if log["step"].max(initial=-1) >= at_step]
+    logs = [
+        log for log in map(read_log, intact(runs).path) if log["step"].max(initial=-1) >= at_step
+    ]
     shared = {}
     for tag in {metric.tag for metric in metrics.values()}:
         logged = [log["step"][~np.isnan(log[tag])].astype(int) for log in logs if tag in log]
@@ -121,7 +123,7 @@ def _measure_all(
         if at_step is None:
             counts = status == "finished"
         else:
-            counts = read_log(path)["step"].max(initial=-1) >= at_step
+            counts = status != "damaged" and read_log(path)["step"].max(initial=-1) >= at_step
         limit = np.inf if at_step is None else at_step
         found.append(measure(path, metrics, threshold, axis, limit, steps) if counts else {})
     return found

@@ -1,6 +1,5 @@
 """Picks each arm's best settings from its tuning runs."""
 
-import json
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -8,32 +7,36 @@ from typing import Any
 import numpy as np
 
 from rl.analysis.metrics import METRICS, measure
-from rl.config.sweep import Choice
-from rl.config.tree import flatten
+from rl.config.choice import Choice
 from rl.errors import InputError, RunError
-from rl.planning.plan import Entry
+from rl.planning.arm import Entry
+from rl.planning.identity import digest, template, untuned
 from rl.store import files
 
 
 def winners(choices: Sequence[Choice], plan: Sequence[Entry], metric: str) -> list[Choice]:
     """Fewest diverged runs wins, then the best mean, then the nearest to the grid's middle."""
-    entries = {json.dumps(entry.arm.config, sort_keys=True): entry for entry in plan}
-    rivals = defaultdict(list)
-    for choice in choices:
-        fixed = {key: x for key, x in flatten(choice.config).items() if not choice.tunes(key)}
-        entry = entries[json.dumps(choice.config, sort_keys=True)]
-        off_centre = sum(
-            abs(grid.index(choice.values[key]) - (len(grid) - 1) / 2)
-            for key, grid in choice.grid.items()
+    entries = {digest(template(entry.choices[0]), 16): entry for entry in plan}
+    rivals: dict[Any, dict[str, list[Choice]]] = defaultdict(lambda: defaultdict(list))
+    for choice in choices:  # several have one template if their config depends on the seed
+        rivals[choice.entry, digest(untuned(choice), 16)][digest(template(choice), 16)].append(
+            choice
         )
-        rank = (*_rank(entry, metric), off_centre)
-        rivals[choice.name, json.dumps(fixed, sort_keys=True)].append((rank, choice))
-    return [min(ranked, key=lambda each: each[0])[1] for ranked in rivals.values()]
+
+    def rank(item: tuple[str, list[Choice]]) -> tuple[float, ...]:
+        key, (choice, *_) = item
+        off_centre = sum(
+            abs(grid.index(choice.values[name]) - (len(grid) - 1) / 2)
+            for name, grid in choice.grid.items()
+        )
+        return *_rank(entries[key], metric), off_centre
+
+    return [choice for some in rivals.values() for choice in min(some.items(), key=rank)[1]]
 
 
 def _rank(entry: Entry, name: str) -> tuple[int, float]:
     values, diverged, metric = [], 0, METRICS[name]
-    for path in map(entry.arm.path, entry.seeds):
+    for path in map(entry.path, entry.seeds):
         record = files.read_record(path)
         if record.get("status") == "diverged":
             diverged += 1

@@ -5,18 +5,20 @@ import atexit
 import gc
 import importlib
 import sys
+import warnings
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from rl.errors import InputError, RunError, unknown
+from rl.errors import InputError, RunError, StoreWarning, unknown
 
 COMMANDS = {
     "run": "train one run or a sweep",
     "analyze": "turn stored runs into tables, figures and a report",
     "solve": "print a finite task's exact values",
     "watch": "play a trained agent",
-    "runs": "list, inspect and remove stored runs",
+    "runs": "list, inspect, verify and remove stored runs",
 }
 _installed = False
 
@@ -43,6 +45,8 @@ class Parser(argparse.ArgumentParser):
 
 def folder_and_filters(words: Sequence[str]) -> tuple[str, list[str]]:
     """`[RUNS] [FILTER...]`. The folder may also be given as out=RUNS, as when training."""
+    if {"", "out="} & set(map(str.strip, words)):  # as from a shell variable that is not set
+        raise InputError("an empty word names no folder; write . for the working folder")
     folders = [
         word for word in words if "=" not in word or word.startswith("out=") or Path(word).is_dir()
     ]
@@ -54,6 +58,13 @@ def folder_and_filters(words: Sequence[str]) -> tuple[str, list[str]]:
     return folder, [word for word in words if word not in folders]
 
 
+def _show_warning(show: Any, message: Warning, category: type, *place: Any) -> None:
+    if category is StoreWarning:
+        print(f"warning: {message}", file=sys.stderr)
+    else:
+        show(message, category, *place)
+
+
 def main(name: str | None = None) -> NoReturn:
     global _installed
     argv, _installed = sys.argv[1:], name is None
@@ -61,8 +72,16 @@ def main(name: str | None = None) -> NoReturn:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    warnings.showwarning = partial(_show_warning, warnings.showwarning)
+    if "--version" in argv:
+        from importlib.metadata import version
+
+        print(f"tdlab {version('tdlab')}")
+        sys.exit(0)
+    if name is None and argv[:1] in (["-sc"], ["--shell-completion"]):  # as the shell calls it
+        name = "run"
     if name is None and (not argv or argv[0] in ("-h", "--help")):
-        print("usage: tdlab COMMAND [--help]\n")
+        print("usage: tdlab COMMAND [--help] | --version\n")
         print("\n".join(f"  {command:9}{purpose}" for command, purpose in COMMANDS.items()))
         sys.exit(0)
     try:

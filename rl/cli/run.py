@@ -1,22 +1,20 @@
 """Train one run or a sweep."""
 
+import argparse
 import shlex
 import statistics
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
 
-import yaml
-
-from rl import api, sources
+from rl import api
 from rl.cli import Parser, spelled
-from rl.config.compose import Composer, parse
-from rl.config.labels import Described, label
-from rl.config.tree import flatten, spell
+from rl.config.compose import Composer
+from rl.config.labels import described, label
+from rl.config.tree import spell
 from rl.errors import InputError
-from rl.planning.plan import Entry
-from rl.runner.sweep import plan_name
+from rl.planning.arm import Entry
+from rl.runner.sweep import explain, plan_name
 from rl.store import files
 from rl.training.gain import improved
 from rl.view import text
@@ -39,37 +37,54 @@ NOT_REPEATABLE = (
 def main(argv: list[str]) -> int:
     started, parser = time.monotonic(), Parser("run")
     api.add_flags(parser)
-    parser.add_argument("-n", "--dry-run", action="store_true", help="list the plan and stop")
-    parser.add_argument("-c", "--cfg", choices=["job"], help="print the resolved config and stop")
-    parser.add_argument("--resolve", action="store_true", help="as in Hydra; --cfg always does")
+    add = parser.add_argument
+    add("-n", "--dry-run", action="store_true", help="list the plan and stop")
+    add("-c", "--cfg", choices=["job", "hydra", "all"], help="print the resolved config and stop")
+    add("-p", "--package", metavar="KEY", help="with --cfg, print only this part")
+    topics = ["all", "config", "defaults", "defaults-tree", "plugins", "searchpath"]
+    add("-i", "--info", nargs="?", const="all", choices=topics, help="print what Hydra knows")
+    add("-sc", "--shell-completion", action="store_true", help="install=bash, zsh or fish")
+    add(
+        "--resolve", "--run", action="store_true", help="accepted as in Hydra; both are the default"
+    )
     if {"-h", "--help"} & set(argv):
-        own = [after for before, after in pairwise(argv) if before in ("-cd", "--config-dir")]
-        parser.epilog = _catalogue(Composer(own))
+        known = api.add_flags(argparse.ArgumentParser(add_help=False)).parse_known_intermixed_args
+        parser.epilog = _catalogue(Composer(known(argv)[0].config_dir))
     args = parser.parse_intermixed_args(argv)
-    for word in [] if args.multirun else args.overrides:
-        if len(parse(word).values) > 1:
-            raise InputError(f"{word} is a sweep: add -m, or write a list as '[1,2]'")
-    request = api.request_from(args.overrides, args.config_dir)
-    if args.cfg:
-        configs = [each.config | {"seed": each.seeds[0]} for each in request.choices]
-        print(yaml.safe_dump_all(configs, sort_keys=False), end="")
+    if args.shell_completion:
+        from rl.cli.hydra_flags import complete
+
+        complete(parser, args)
+        return 0
+    if args.package and not args.cfg:
+        raise InputError("--package goes with --cfg job")
+    request = api.request_from(args.overrides, args.config_dir, args.config_name, args.multirun)
+    if args.cfg or args.info:
+        from rl.cli.hydra_flags import show_config, show_info
+
+        show_config(request, args.cfg, args.package) if args.cfg else show_info(request, args.info)
         return 0
 
-    outcome = api.carry_out(request, f"{spelled('run')} {shlex.join(argv)}", args.dry_run)
-    if args.dry_run:
-        _show_plan(outcome.untuned, "Tuning comes first; its winners then join the plan.")
-        _show_plan(outcome.plan, f"The plan for {outcome.study.path}")
-        return 0
-    failed = _show_results(outcome.plan)
+    failed = False
+    for outcome in api.carry_out(request, f"{spelled('run')} {shlex.join(argv)}", args.dry_run):
+        if args.dry_run:
+            _show_plan(outcome.tuning, "Tuning comes first; its winners then join the plan.")
+            _show_plan(outcome.plan, f"The plan for {outcome.study.path}")
+        else:
+            failed |= _show_results(outcome.plan)
+            _show_counts(outcome, time.monotonic() - started)
+    return 1 if failed else 0
+
+
+def _show_counts(outcome: api.Outcome, seconds: float) -> None:
     total = sum(len(entry.seeds) for entry in outcome.plan)
     counts = f"{outcome.made:,} trained now, {total - outcome.made:,} already done"
-    print(f"Runs: {total:,} ({counts}) in {time.monotonic() - started:.1f} s")
+    print(f"Runs: {total:,} ({counts}) in {seconds:.1f} s")
     if outcome.trials:
         print(f"Tuning runs trained now: {outcome.trials:,}")
-    out = shlex.quote(request.settings.out)
+    out = shlex.quote(outcome.request.settings.out)
     filters = shlex.join([f"study={outcome.study.name}", f"plan={plan_name(outcome.plan)}"])
     print(f"\nCurves:  tensorboard --logdir {out}\nReport:  {spelled('analyze')} {out} {filters}")
-    return 1 if failed else 0
 
 
 def _catalogue(composer: Composer) -> str:
@@ -87,10 +102,8 @@ def _catalogue(composer: Composer) -> str:
 def _labels(plan: Sequence[Entry]) -> list[tuple[str, str]]:
     arms = []
     for entry in plan:
-        inputs = {key: sources.digest(content) for key, content in entry.arm.inputs.items()}
-        arms.append(
-            Described(flatten(entry.arm.config), inputs, entry.notes.get("name"), entry.arm.key)
-        )
+        arm = described(entry.arm.config, entry.arm.inputs, entry.choices[0].by_seed)
+        arms.append(arm._replace(name=entry.notes.get("name"), key=entry.arm.key))
     return label(arms)
 
 
@@ -99,6 +112,7 @@ def _show_plan(plan: Sequence[Entry], title: str) -> None:
     for names, entry, n in zip(_labels(plan), plan, missing):
         rows.append([*names, *map(str, (len(entry.seeds), len(entry.seeds) - n, n))])
     if rows:
+        explain(plan)
         print(title)
         text.show(text.table(["task", "arm", "seeds", "done", "to run"], rows))
         print(f"To run: {sum(missing):,} of {sum(len(entry.seeds) for entry in plan):,}")
@@ -111,7 +125,7 @@ def _show_results(plan: Sequence[Entry]) -> bool:
         statuses: Counter[str] = Counter()
         finals, gains = defaultdict(list), []
         for seed in entry.seeds:
-            record = files.read_record(entry.arm.path(seed))
+            record = files.readable_record(entry.path(seed))
             statuses[status := record.get("status", "not run")] += 1
             for tag, value in record.get("final", {}).items():
                 if tag in ("eval/return", "exact/regret"):

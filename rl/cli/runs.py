@@ -1,4 +1,4 @@
-"""List, inspect and remove stored runs."""
+"""List, inspect, verify and remove stored runs."""
 
 import sys
 from collections import Counter, defaultdict
@@ -10,23 +10,27 @@ from rl.cli import Parser, folder_and_filters
 from rl.errors import InputError
 from rl.store import arms, catalog, files
 from rl.store.catalog import Row
+from rl.store.filters import current, select
 from rl.view import text
 
 MAX_SHOWN = 5
+SHOWN = "config", "libraries", "commits", "data", "backend", "seconds", "final"
 
 
 def main(argv: list[str]) -> int:
     parser = Parser("runs", "Filters: study=cliff agent.lr=0.1 status=failed superseded=true")
-    parser.add_argument("action", choices=["ls", "show", "rm"])
+    parser.add_argument("action", choices=["ls", "show", "verify", "rm"])
     parser.add_argument("words", nargs="*", metavar="RUNS|FILTER")
     parser.add_argument("-y", "--yes", action="store_true", help="remove without asking")
     args = parser.parse_intermixed_args(argv)
     folder, filters = folder_and_filters(args.words)
+    if args.action == "verify":
+        return _verify(folder, filters)
     every = catalog.scan(folder)
-    # Removing an arm takes its older versions too, and the listing shows them first.
-    rows = (
-        catalog.current(every, filters) if args.action == "show" else catalog.select(every, filters)
-    )
+    if args.action == "show":
+        rows = current(every, folder, filters)
+    else:  # removing an arm takes its older versions too, and the listing shows them first
+        rows = [row for row in select(every, filters) if not row["copy"]]
     if not rows:
         raise InputError("no runs match")
     if args.action == "show":
@@ -48,10 +52,23 @@ def main(argv: list[str]) -> int:
     return 0
 
 
+def _verify(folder: str, filters: list[str]) -> int:
+    from rl.runner.verify import verify
+
+    rows = [check.summary() for check in verify(folder, filters)]
+    text.show(text.table(list(rows[0]), [list(map(str, row.values())) for row in rows]))
+    counts: Counter[str] = Counter()
+    for row in rows:
+        counts[row["result"]] += row["runs"]
+    print("Runs: " + ", ".join(f"{n:,} {result}" for result, n in counts.items()))
+    return 1 if counts["differs"] else 0
+
+
 def _list(rows: list[Row]) -> None:
     groups: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
     for row in rows:
-        version = row["version"] + " superseded" * row["superseded"]
+        version = " ".join([row["version"], *(x for x in ("superseded", "pending") if row[x])])
+        version += " verified" * (row["counts_as"] != row["version"])
         groups[row["study"], row["task"], row["arm"], version][row["status"]] += 1
     lines = [
         [*key, ", ".join(f"{n} {s}" for s, n in counts.items())] for key, counts in groups.items()
@@ -61,11 +78,9 @@ def _list(rows: list[Row]) -> None:
 
 def _show(rows: list[Row]) -> None:
     for row in rows[:MAX_SHOWN]:
-        record = files.read_record(Path(row["path"]))
-        details = {
-            key: record[key] for key in ("config", "libraries", "commits", "final") if key in record
-        }
-        print(f"# {row['path']}\nstatus: {row['status']}\ncommand: {record['command']}")
+        record = files.readable_record(Path(row["path"]))
+        details = {key: record[key] for key in SHOWN if key in record}
+        print(f"# {row['path']}\nstatus: {row['status']}\ncommand: {record.get('command')}")
         print(yaml.safe_dump(details, sort_keys=False, default_flow_style=None, width=100))
         if row["error"]:
             print(record.get("traceback") or row["error"])

@@ -19,6 +19,7 @@ def main(argv: list[str]) -> int:
     if args.figure and not args.figure.lower().endswith((".png", ".pdf", ".svg")):
         raise InputError("--figure takes a .png, .pdf or .svg file")
     folders = [f"--config-dir={folder}" for folder in args.config_dir]
+    folders += [f"--config-name={args.config_name}"] if args.config_name else []
     exact = api.solve(*folders, *args.overrides, policy=args.policy)
     mdp, policy = exact.mdp, exact.policy.to_numpy()
     if args.figure and mdp.cells is None:

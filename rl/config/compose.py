@@ -1,8 +1,7 @@
-"""The Hydra side: its override grammar, and composing config groups."""
+"""The Hydra side: the search path, and composing config groups."""
 
-import sys
 from collections.abc import Sequence
-from itertools import islice
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,56 +10,38 @@ from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override
+from hydra.core.object_type import ObjectType
+from hydra.core.override_parser.types import Glob
 from hydra.core.utils import JobRuntime, setup_globals
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from rl.config.precedence import Base, settle
+from rl import sources
+from rl.config import hydra_keys
+from rl.config.precedence import Base, File, settle
 from rl.config.tree import Config
+from rl.config.words import Word
 from rl.errors import InputError, unknown
-from rl.sources import shipped
 
-MAX_RUNS = 1_000_000
-TEXT_KEYS = {"out", "study", "env.map", "env.file"}
-
-
-class Word(NamedTuple):
-    """One override."""
-
-    key: str
-    values: list[Any]
-    adds: bool  # written with a +
-    text: str
+PRIMARY = "config"
+_OURS = "env", "agent", "preset"  # the groups in the primary config's defaults list
+_BAD_CONFIG = HydraException, yaml.YAMLError, OmegaConfBaseException, ValueError, OSError
 
 
-def parse(text: str) -> Word:
-    key, equals, raw = text.partition("=")
-    if not equals or key.startswith("~"):
-        raise InputError(f"cannot read '{text}': write key=value, or key=null to unset a key")
-    try:
-        override = OverridesParser.create().parse_overrides([text])[0]
-    except HydraException:
-        if key in TEXT_KEYS:  # a path may hold characters that the grammar lacks
-            return Word(key, [raw], False, text)
-        raise InputError(
-            f"cannot read '{text}'; write a sweep as a,b or 'range(30)', a list as '[1,2]', "
-            """and text as '"text"'"""
-        ) from None
-    if not override.is_sweep_override():
-        values = [override.value()]
-        if key in TEXT_KEYS and not isinstance(values[0], str | None):
-            values = [raw]
-    elif override.is_choice_sweep() or override.is_range_sweep():
-        values = list(islice(override.sweep_iterator(Override._convert_value), MAX_RUNS + 1))
-    else:
-        raise InputError(f"'{text}': a sweep is a list of values or a range")
-    if not 0 < len(values) <= MAX_RUNS:
-        raise InputError(f"'{text}' must give between 1 and {MAX_RUNS:,} values")
-    return Word(key.lstrip("+"), values, key.startswith("+"), text)
+class Pick(NamedTuple):
+    """One option of a config group, or a list of them."""
+
+    prefix: str
+    group: str  # with its @package, if any
+    option: Any
+
+    def spelled(self, prefix: str | None = None) -> str:
+        if self.option is None:
+            return f"~{self.group}"
+        value = self.option if isinstance(self.option, list) else str(self.option)
+        return f"{self.prefix if prefix is None else prefix}{self.group}={value!r}"
 
 
 class _Loader(ConfigLoaderImpl):
@@ -68,81 +49,141 @@ class _Loader(ConfigLoaderImpl):
 
     def __init__(self, search: Any) -> None:
         super().__init__(search)
-        self.merged: list[tuple[str, Config]] = []
+        self.merged: list[File] = []
 
     def _load_single_config(self, default: Any, repo: Any) -> Any:
         loaded = super()._load_single_config(default, repo)
         if not default.config_path.startswith("hydra/"):
-            self.merged.append((default.config_path, OmegaConf.to_container(loaded.config)))  # type: ignore[arg-type]
+            content: Any = OmegaConf.to_container(loaded.config)
+            self.merged.append(File(default.config_path, content, loaded.provider == "main"))
         return loaded
 
 
 class Composer:
-    def __init__(self, config_dirs: Sequence[str | Path] = ()) -> None:
-        self.dirs = [shipped("conf"), *(Path(each).resolve() for each in config_dirs)]
+    def __init__(self, config_dirs: Sequence[str | Path] = (), name: str | None = None) -> None:
+        own = [Path(each).resolve() for each in config_dirs]
+        self.dirs, self.name = (
+            [*own, sources.shipped("conf")],
+            name or PRIMARY,
+        )  # the first one wins
         version.setbase(None)
         setup_globals()
         JobRuntime().set("name", "tdlab")
-        search = create_config_search_path(str(self.dirs[0]))
-        for folder in self.dirs[1:]:
-            self._check(folder)
-            search.prepend("user", f"file://{folder}", SearchPathQuery(provider="schema"))
+        search = create_config_search_path(str(self.dirs[-1]))
+        for folder in own:
+            if not folder.is_dir():
+                raise InputError(f"--config-dir {folder} is not a folder")
+            if folder != self.dirs[-1].resolve():
+                search.prepend("user", f"file://{folder}", SearchPathQuery(provider="main"))
         self.loader = _Loader(search)
-        self._composed: dict[tuple[str, ...], Base] = {}
+        self.hydra_words: list[str] = []
+        self._composed: dict[str, Base] = {}
+        self._repository: Any = None
         # The user's modules live beside their configs, or where the command is typed.
-        homes = [Path.cwd(), *(home for own in self.dirs[1:] for home in (own, own.parent))]
-        sys.path += [str(home) for home in homes if str(home) not in sys.path]
+        homes = [Path.cwd(), *(home for folder in own for home in (folder, folder.parent))]
+        sources.search(homes)
 
-    def _check(self, folder: Path) -> None:
-        if not folder.is_dir():
-            raise InputError(f"--config-dir {folder} is not a folder")
-        for path in folder.glob("*/*.yaml") if folder != self.dirs[0] else ():
-            if (self.dirs[0] / path.relative_to(folder)).exists():  # Hydra would ignore it
-                raise InputError(f"{path} has the name of a built-in config; rename it")
+    @property
+    def repository(self) -> Any:
+        """With the folders that `hydra.searchpath` adds."""
+        if self._repository is None:
+            try:
+                create = self.loader._parse_overrides_and_create_caching_repo
+                self._repository = create(self.name, self.hydra_words)[1]
+            except _BAD_CONFIG as error:
+                raise _refusal(error) from None
+        return self._repository
 
     def options(self, group: str) -> list[str]:
-        return sorted({p.stem for folder in self.dirs for p in (folder / group).glob("*.yaml")})
+        return self.repository.get_group_options(group.partition("@")[0], ObjectType.CONFIG)
 
     def is_group(self, key: str) -> bool:
-        return "." not in key and bool(self.options(key))
+        return "." not in key.partition("@")[0] and bool(self.options(key))
+
+    def picks(self, word: Word) -> list[Pick]:
+        glob = word.values[0]
+        options = glob.filter(self.options(word.key)) if isinstance(glob, Glob) else word.values
+        if not options:
+            raise InputError(f"{word.text} matches none of {', '.join(self.options(word.key))}")
+        return [Pick(word.prefix, word.key, option) for option in options]
 
     def find(self, group: str, name: Any) -> Path:
-        if name not in self.options(group):
-            error = unknown(group, str(name), self.options(group))
-            raise error if self.dirs[1:] else InputError(f"{error} (your own need --config-dir)")
+        self._check_option(group, name)
         return next(p for folder in self.dirs if (p := folder / group / f"{name}.yaml").exists())
 
+    def _check_option(self, group: str, name: Any) -> None:
+        group = group.partition("@")[0]
+        if not self.repository.config_exists(f"{group}/{name}"):
+            error = unknown(group, str(name), self.options(group))
+            raise error if self.dirs[1:] else InputError(f"{error} (your own need --config-dir)")
+
     def load(self, overrides: Sequence[str]) -> DictConfig:
+        self.loader.merged.clear()
         try:
-            return self.loader.load_configuration("config", list(overrides), RunMode.RUN)
-        except (HydraException, yaml.YAMLError) as error:
-            lines = str(error).strip() or str(error.__cause__)
-            raise InputError(" ".join(lines.split("\n\n")[0].split())) from None
+            words = [*overrides, *self.hydra_words]
+            return self.loader.load_configuration(self.name, words, RunMode.RUN)
+        except RecursionError:
+            raise InputError(
+                "a defaults list includes its own file; a file with a built-in's name replaces "
+                "that one, so give yours another name"
+            ) from None
+        except _BAD_CONFIG as error:
+            raise _refusal(error) from None
 
-    def compose(self, choices: dict[str, Any]) -> Base:
-        """The defaults for these groups' options, tuned settings and preset included. Shared."""
-        for group, name in choices.items():
-            if name is not None or group in ("env", "agent"):
-                self.find(group, name)
-        overrides = tuple(
-            f"{'' if group in ('env', 'agent', 'preset') else '+'}{group}='{name}'"
-            for group, name in choices.items()
-            if name is not None
-        )
-        if overrides not in self._composed:
-            self.loader.merged.clear()
-            config: Any = OmegaConf.to_container(self.load(overrides))
-            chosen = config.pop("hydra")["runtime"]["choices"]
-            config["env"]["name"], config["agent"]["name"] = chosen["env"], chosen["agent"]
-            self._composed[overrides] = settle(config, self.loader.merged, chosen.get("preset"))
-        return self._composed[overrides]
+    def compose(self, picks: Sequence[Pick]) -> Base:
+        """The config for these options, tuned settings and preset included. Shared."""
+        if (key := repr(picks)) not in self._composed:
+            for pick in picks:
+                for name in pick.option if isinstance(pick.option, list) else [pick.option]:
+                    if name is not None or pick.group in ("env", "agent"):
+                        self._check_option(pick.group, name)
+            self._composed[key] = self._settle(*self._load_picks(picks))
+        return self._composed[key]
+
+    def _load_picks(self, picks: Sequence[Pick]) -> tuple[list[str], DictConfig]:
+        overrides = [pick.spelled() for pick in picks]
+        try:
+            return overrides, self.load(overrides)
+        except InputError as error:  # a + may be left out, or be one too many
+            lenient = [
+                pick.spelled("" if pick.group in _OURS else "+")
+                for pick in picks
+                if pick.option is not None
+            ]
+            try:
+                return lenient, self.load(lenient)
+            except InputError:
+                raise error from None
+
+    def _settle(self, overrides: list[str], composed: DictConfig) -> Base:
+        config: Any = OmegaConf.to_container(composed)
+        chosen = config.pop("hydra")["runtime"]["choices"]
+        hydra_keys.check_files(self.loader.merged, chosen)
+        for group in "env", "agent":
+            if not isinstance(config.get(group), dict):
+                raise InputError(f"{self.name}.yaml has no {group}; start its defaults with config")
+            config[group]["name"] = chosen.get(group) or config[group].get("name", group)
+        _fill(config, _plain_defaults())
+        base = settle(config, self.loader.merged, chosen.get("preset"))
+        base.overrides, base.composed = overrides, composed
+        return base
 
 
-def resolve(config: Config) -> Config:
-    if "${" not in repr(config):
-        return config
-    try:
-        resolved: Any = OmegaConf.to_container(OmegaConf.create(config), resolve=True)
-    except OmegaConfBaseException as error:
-        raise InputError(str(error).splitlines()[0]) from None
-    return resolved
+@cache
+def _plain_defaults() -> Config:
+    config = yaml.safe_load((sources.shipped("conf") / f"{PRIMARY}.yaml").read_bytes())
+    return {key: value for key, value in config.items() if key != "defaults"}
+
+
+def _fill(config: Config, defaults: Config) -> None:
+    """A primary config of the user's own need not repeat every key."""
+    for key, value in defaults.items():
+        if isinstance(value, dict) and isinstance(config.setdefault(key, {}), dict):
+            _fill(config[key], value)
+        else:
+            config.setdefault(key, value)
+
+
+def _refusal(error: Exception) -> InputError:
+    lines = str(error).strip() or str(error.__cause__)
+    return InputError(" ".join(lines.split("\n\n")[0].split()))

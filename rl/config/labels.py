@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
-from rl.config.tree import Config, spell
+from rl.config.tree import Config, flatten, spell
 
 # These change how an agent learns a task, not what its undiscounted return means.
 LEARNING_KEYS = ("env.gamma", "env.features", "env.threshold")
@@ -14,8 +14,14 @@ BUDGET_KEYS = ("steps", "episodes")
 class Described(NamedTuple):
     config: Config  # flat, without a seed
     inputs: dict[str, str]  # a digest for each file that the config names
-    name: str | None  # from a sweep's file
-    key: str
+    name: str | None = None  # from a sweep's file
+    key: str = ""
+
+
+def described(config: Config, inputs: dict[str, str], by_seed: Config) -> Described:
+    """Keys that depend on the seed appear as they were written."""
+    flat = {key: value for key, value in flatten(config).items() if key != "seed"} | by_seed
+    return Described(flat, {key: x for key, x in inputs.items() if key not in by_seed})
 
 
 def label(arms: Sequence[Described]) -> list[tuple[str, str]]:

@@ -7,10 +7,18 @@ each layer between them sets only the keys that no higher one has.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-from rl.config.tree import Config, assign, flatten
+from rl.config.tree import Config, assign, flatten, is_within
 from rl.errors import InputError, unknown
+
+
+class File(NamedTuple):
+    """One that Hydra merged."""
+
+    path: str  # such as agent/dqn
+    content: Config
+    shipped: bool
 
 
 @dataclass
@@ -21,10 +29,11 @@ class Base:
     family: str
     written: set[str] = field(default_factory=set)  # keys that outrank what follows from the task
     auto_defaults: bool = False
+    overrides: list[str] = field(default_factory=list)  # of groups, as Hydra was given them
+    composed: Any = None  # by Hydra, with its own keys
 
 
-def settle(config: Config, files: Iterable[tuple[str, Config]], preset_name: str | None) -> Base:
-    """`files` has the config path and the content of each file that Hydra merged."""
+def settle(config: Config, files: Iterable[File], preset_name: str | None) -> Base:
     env, agent = config["env"], config["agent"]
     task, name = env["name"], agent["name"]
     base = Base(config, agent.pop("family", name), auto_defaults=env.pop("auto_defaults", True))
@@ -36,9 +45,9 @@ def settle(config: Config, files: Iterable[tuple[str, Config]], preset_name: str
         )
 
     by_user, by_agent = set(), set()
-    for path, content in files:
-        group = path.split("/")[0]
-        if content.get("env", {}).get("auto_defaults") or path in ("agent/dqn", "agent/base/table"):
+    for path, content, shipped in files:
+        group, plain = path.split("/")[0], path in ("agent/dqn", "agent/base/table")
+        if shipped and (plain or content.get("env", {}).get("auto_defaults")):
             continue  # it holds only defaults
         for key in flatten(content):
             base.written.add(key)
@@ -49,22 +58,24 @@ def settle(config: Config, files: Iterable[tuple[str, Config]], preset_name: str
     for layer in env.pop("tuned", None) or {}, preset.get(task, {}):
         for section, key, value in _settings(base, layer):
             # An agent's own file outranks what is meant for others too.
-            if not _among(key, by_user if section == name else by_user | by_agent):
+            if not is_within(key, by_user if section == name else by_user | by_agent):
                 assign(config, key, value)
                 base.written.add(key)
     return base
 
 
-def lay_beneath(base: Base, config: Config, layer: Config, typed: Iterable[str]) -> Config:
-    """Set in `config` what nobody has. Gives all of the layer's values for this agent, by key."""
-    taken = base.written | set(typed)
+def lay_beneath(
+    base: Base, config: Config, layer: Config, typed: Iterable[str]
+) -> tuple[Config, Config]:
+    """Set in `config` what nobody has. Gives the layer's values, and those that they replaced."""
+    taken, before = base.written | set(typed), flatten(config)
     if any(key.startswith("env.budget") for key in taken):  # steps and episodes go together
         taken.add("env.budget")
     values = {key: value for _, key, value in _settings(base, layer, strict=False)}
-    for key, value in values.items():
-        if not _among(key, taken):
-            assign(config, key, value)
-    return values
+    replaced = {key: before.get(key) for key in values if not is_within(key, taken)}
+    for key in replaced:
+        assign(config, key, values[key])
+    return values, replaced
 
 
 def _settings(base: Base, layer: Config, strict: bool = True) -> Iterator[tuple[str, str, Any]]:
@@ -84,8 +95,3 @@ def _settings(base: Base, layer: Config, strict: bool = True) -> Iterator[tuple[
                 yield from ((section, f"{key}.{end}", value) for end in ("start", "end"))
             else:
                 yield section, key, value
-
-
-def _among(key: str, keys: set[str]) -> bool:
-    words = key.split(".")
-    return any(".".join(words[:n]) in keys for n in range(1, len(words) + 1))

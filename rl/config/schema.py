@@ -3,15 +3,16 @@
 import inspect
 import re
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Annotated, Any, get_args, get_origin
 
 import msgspec
 from msgspec import Meta, Struct
 
 from rl import sources
+from rl.agents.schedule import Ramp
 from rl.agents.table import make_table
-from rl.config.tree import Config, spell, targets
+from rl.config.tree import Config, spell
 from rl.core import Count, Finite, Natural, NonNegative, Positive, Probability
 from rl.errors import InputError, unknown
 
@@ -103,6 +104,7 @@ def check_group(group: str, node: Config) -> Config:
     for name, each in keys.items():
         if name not in node and each.default is each.empty and each.kind is not each.VAR_KEYWORD:
             raise InputError(f"{node['_target_']} needs the key {group}.{name}")
+    node = node | {name: node.get(name) for name in COMMON[group]}
     return {name: convert(f"{group}.{name}", x, kinds.get(name, Any)) for name, x in node.items()}
 
 
@@ -118,10 +120,18 @@ def convert(key: str, value: Any, kind: Any) -> Any:
         return _target(key, value)
     if kind is inspect.Parameter.empty or mentions(kind, Callable):
         kind = Any
+    if kind is Ramp and isinstance(value, int | float):  # a constant
+        value = {"start": value, "end": value}
     try:
-        return msgspec.json.decode(msgspec.json.encode(msgspec.convert(value, kind, strict=False)))
+        return _listed(msgspec.to_builtins(msgspec.convert(value, kind, strict=False)))
     except msgspec.ValidationError as error:
         raise _refusal(key, value, kind, error) from None
+
+
+def _listed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _listed(inner) for key, inner in value.items()}
+    return list(map(_listed, value)) if isinstance(value, list | tuple) else value
 
 
 def _refusal(key: str, value: Any, kind: Any, error: Exception) -> InputError:
@@ -142,57 +152,3 @@ def _target(key: str, value: Any) -> Config:
     if not isinstance(node, dict) or not isinstance(node.get("_target_"), str):
         raise InputError(f"{key} needs a _target_, the dotted name of a class or function")
     return node
-
-
-def argument(value: Any, kind: Any) -> Any:
-    """A checked value as its factory takes it. A node with a `_target_` arrives uncalled."""
-    if isinstance(value, dict) and "_target_" in value:
-        return _uncalled(value)
-    if isinstance(value, list):
-        return [argument(each, None) for each in value]
-    if isinstance(kind, type) and issubclass(kind, Struct):
-        return msgspec.convert(value, kind)
-    return value
-
-
-def _uncalled(node: Config) -> Callable[..., Any]:
-    wanted = inspect.signature(locate(node["_target_"])).parameters
-    # A config has only lists, and some classes insist on their tuples.
-    tuples = [
-        name
-        for name, value in node.items()
-        if isinstance(value, list)
-        and name in wanted
-        and "tuple" in (kind := str(wanted[name].annotation).lower())
-        and "list" not in kind
-    ]
-
-    def call(*args: Any, **sizes: Any) -> Any:
-        make = _partial(node)  # builds nested targets, so that each call gets layers of its own
-        return make(*args, **{name: tuple(make.keywords[name]) for name in tuples}, **sizes)
-
-    left = inspect.Signature([each for name, each in wanted.items() if name not in node])
-    call.__signature__ = left  # type: ignore[attr-defined]
-    return call
-
-
-def _partial(node: Config) -> Any:
-    """Hydra finds targets by name, so those of the user's script are called here."""
-    from hydra.utils import instantiate
-
-    if all(isinstance(target, str) for target in targets(node)):
-        return instantiate(node, _partial_=True, _convert_="all")
-    target = node["_target_"]
-    head = _partial({"_target_": target}) if isinstance(target, str) else target
-    keywords = {name: _built(x) for name, x in node.items() if not re.fullmatch("_.+_", name)}
-    return partial(head, *_built(node.get("_args_", [])), **keywords)
-
-
-def _built(value: Any) -> Any:
-    if isinstance(value, list):
-        return list(map(_built, value))
-    if not isinstance(value, dict):
-        return value
-    if "_target_" not in value:
-        return {name: _built(inner) for name, inner in value.items()}
-    return _partial(value) if value.get("_partial_") else _partial(value)()

@@ -1,25 +1,27 @@
 """Expands a command's words, and the named sweep among them, into checked configs."""
 
-import copy
 import math
 import shlex
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
 import yaml
+from hydra.core.override_parser.types import Glob
+from hydra.types import RunMode
 
-from rl.config import schema
-from rl.config.compose import MAX_RUNS, Composer, Word, parse, resolve
-from rl.config.precedence import Base, lay_beneath
-from rl.config.tree import Config, assign, flatten
-from rl.core import Natural
+from rl.config import edits, hydra_keys, schema
+from rl.config.choice import SETTINGS, Choice, Chooser, Tasks
+from rl.config.compose import Composer, Pick
+from rl.config.precedence import Base
+from rl.config.tree import Config, flatten, is_within
+from rl.config.words import MAX_RUNS, Word, parse
 from rl.errors import InputError, unknown
 
 MAX_ARMS = 100_000
-SETTINGS = schema.Settings.__struct_fields__
 # Mistakes for which the nearest name would mislead.
 HINTS = {
     "seeds": "give several as -m seed='range(30)'",
@@ -30,14 +32,7 @@ HINTS = {
     "env.file": "add env=mdp",
     "env.id": "add env=gym",
 }
-
-
-class TaskDefaults(Protocol):
-    def defaults(self, env: Config, steps: int | None) -> Config:
-        """From a checked `env` and its least budget, to sections as in its `tuned`."""
-
-
-Tasks = TypeVar("Tasks", bound=TaskDefaults)
+T = TypeVar("T", bound=Tasks)
 
 
 class ArmEntry(msgspec.Struct, forbid_unknown_fields=True):
@@ -58,74 +53,93 @@ class SweepFile(msgspec.Struct, forbid_unknown_fields=True):
 
 
 @dataclass
-class Choice:
-    """An arm as it was asked for."""
-
-    config: Config  # checked, and without a seed
-    seeds: list[int]
-    values: Config  # what the overrides set, as typed
-    changed: Config  # those that differ from the defaults, as checked
-    fitted: list[str]  # the keys whose values follow from the task
-    name: str | None = None
-    order: int = 0  # the name's place in the sweep's file
-    grid: dict[str, list[Any]] = field(default_factory=dict)  # what tuning picks among
-
-    def tunes(self, key: str) -> bool:
-        return any(f"{key}.".startswith(f"{tuned}.") for tuned in self.grid)
-
-
-@dataclass
-class Request(Generic[Tasks]):
+class Request(Generic[T]):
     choices: list[Choice]
+    trials: list[Choice]  # those with a grid again, on the tuning seeds
     settings: schema.Settings
     composer: Composer
-    tasks: Tasks
-    hydra: list[str]  # overrides of Hydra's own config: the launcher's
-    tuning_seeds: list[int]
+    tasks: T
+    base: Base  # the first that was composed, for Hydra's own keys
     tuning_metric: str
+    sweep: str | None
+
+    def by_study(self) -> Iterator["Request[T]"]:
+        """An interpolation may send the arms to several studies."""
+        groups: dict[str, tuple[list[Choice], list[Choice]]] = defaultdict(lambda: ([], []))
+        for i, some in enumerate((self.choices, self.trials)):
+            for choice in some:
+                groups[repr(choice.settings)][i].append(choice)
+        for choices, trials in groups.values():
+            settings = _settings((choices or trials)[0], self.sweep)
+            yield replace(self, choices=choices, trials=trials, settings=settings)
 
 
-def expand(texts: Sequence[str], composer: Composer, tasks: Tasks) -> Request[Tasks]:
+def expand(
+    texts: Sequence[str], composer: Composer, tasks: T, multirun: bool = True, strict: bool = True
+) -> Request[T]:
+    """`strict` refuses a key that changes none of the arms."""
     typed = [parse(text) for text in texts]
+    composer.hydra_words = _hydra_words(typed)
     name, sweep = _sweep_file(typed, composer)
     shared = _words(sweep.overrides)
-    hydra = [w.text for w in shared + typed if w.key.startswith(("hydra.", "hydra/"))]
+    composer.hydra_words = _hydra_words(shared + typed)
+    for word in shared + typed:
+        if word.key == "hydra/launcher" and word.values[0] not in composer.options(word.key):
+            raise InputError(f"{word.text} is not installed; Slurm's is in the extra `slurm`")
     shared, typed = (
-        [w for w in words if w.text not in hydra and w.key != "sweep"] for words in (shared, typed)
+        [word for word in words if not word.is_hydras and word.key != "sweep"]
+        for words in (shared, typed)
     )
-    expansion = _Expansion(composer, tasks)
-    for arm, entry in (sweep.arms or {"": ""}).items():
-        entry = ArmEntry(entry) if isinstance(entry, str) else entry
-        own, grid = _words(entry.overrides), _words(f"{sweep.tune.grid} {entry.tune}")
-        expansion.add(arm, shared, own, grid, typed)
-    # The command may leave out the agent or task that a key in the sweep's file is meant for.
-    narrowed = name and any(composer.is_group(word.key) for word in typed)
-    for key in [word.key for word in typed] if narrowed else expansion.used:
-        if not expansion.used.get(key, True):
-            raise (
-                InputError(f"{key}: {HINTS[key]}")
-                if key in HINTS
-                else unknown("key", key, expansion.known)
-            )
+    tuning_seeds = parse(f"seed={sweep.tune.seed}").values
+    expansion = _Expansion(composer, Chooser(tasks), tuning_seeds)
+    entries = [(arm, ArmEntry(x) if isinstance(x, str) else x) for arm, x in sweep.arms.items()]
+    entries = entries or [("", ArmEntry())]
 
-    settings = schema.settings(expansion.settings)
-    settings.study = settings.study or name or "default"
-    tuning_seeds = _seeds(parse(f"seed={sweep.tune.seed}").values)
-    choices = expansion.choices
-    if any(choice.grid and set(choice.seeds) & set(tuning_seeds) for choice in choices):
+    first = expansion.groups([*shared, *_words(entries[0][1].overrides), *typed])
+    base = composer.compose([picks[0] for picks in first])
+    if multirun or base.composed.hydra.mode == RunMode.MULTIRUN:
+        params = base.composed.hydra.sweeper.params or {}
+        shared = [parse(f"{key}={value}") for key, value in params.items()] + shared
+    elif swept := next((word for word in typed if word.is_sweep), None):
+        raise InputError(f"{swept.text} is a sweep: add -m, or write a list as '[1,2]'")
+    for arm, entry in entries:
+        grid = _words(f"{sweep.tune.grid} {entry.tune}")
+        expansion.add(arm, shared, _words(entry.overrides), grid, typed)
+    # The command may leave out the agent or task that a key in the sweep's file is meant for.
+    narrowed = any(word.key.startswith(("agent", "env")) for word in typed)
+    expansion.refuse_unknown([word.key for word in typed] if narrowed else list(expansion.used))
+    if strict:
+        expansion.refuse_ignored([word.key for word in typed] if narrowed else None)
+
+    choices, trials = expansion.choices, expansion.trials
+    if {s for c in choices if c.grid for s in c.seeds} & {s for c in trials for s in c.seeds}:
         raise InputError(f"seed must not overlap the tuning seeds, {sweep.tune.seed}")
-    return Request(choices, settings, composer, tasks, hydra, tuning_seeds, sweep.tune.metric)
+    settings = _settings(choices[0], name)
+    return Request(choices, trials, settings, composer, tasks, base, sweep.tune.metric, name)
+
+
+def _settings(choice: Choice, sweep: str | None) -> schema.Settings:
+    settings = schema.settings(choice.settings)
+    settings.study = settings.study or sweep or "default"
+    return settings
+
+
+def _hydra_words(words: list[Word]) -> list[str]:
+    for word in words:
+        if word.is_hydras:
+            hydra_keys.check(word.key, word.values[0])
+    return [word.text for word in words if word.is_hydras]
 
 
 def _sweep_file(words: list[Word], composer: Composer) -> tuple[str | None, SweepFile]:
-    names = next((word.values for word in reversed(words) if word.key == "sweep"), [None])
-    if len(names) > 1:
+    word = next((word for word in reversed(words) if word.key == "sweep"), None)
+    if word and word.is_sweep:
         raise InputError("give one sweep at a time")
-    if names[0] is None:
+    if word is None or word.values[0] is None:
         return None, SweepFile()
-    path = composer.find("sweep", names[0])
+    path = composer.find("sweep", word.values[0])
     try:  # as text throughout, so that an arm may be called `no` or `0.1`
-        return names[0], msgspec.convert(yaml.load(path.read_bytes(), yaml.BaseLoader), SweepFile)
+        return path.stem, msgspec.convert(yaml.load(path.read_bytes(), yaml.BaseLoader), SweepFile)
     except (yaml.YAMLError, msgspec.ValidationError) as error:
         raise InputError(f"{path}: {' '.join(str(error).split())}") from None
 
@@ -137,27 +151,25 @@ def _words(text: str) -> list[Word]:
         raise InputError(f"in the sweep's file: {error}") from None
 
 
-def _seeds(values: list[Any]) -> list[int]:
-    plain = all(type(seed) is int and 0 <= seed <= 2**62 for seed in values)
-    return values if plain else [schema.convert("seed", seed, Natural) for seed in values]
-
-
 class _Expansion:
-    def __init__(self, composer: Composer, tasks: TaskDefaults) -> None:
-        self.composer, self.tasks = composer, tasks
+    def __init__(self, composer: Composer, chooser: Chooser, tuning_seeds: list[Any]) -> None:
+        self.composer, self.chooser, self.tuning_seeds = composer, chooser, tuning_seeds
         self.choices: list[Choice] = []
-        self.settings: Config = {}
+        self.trials: list[Choice] = []
         self.runs = 0
         self.used: dict[str, bool] = {}
+        self.targets: dict[str, set[str]] = defaultdict(set)  # the keys that each word has set
         self.known: set[str] = {"env", "agent", "sweep"}
 
+    def groups(self, words: list[Word]) -> list[list[Pick]]:
+        last = {word.key: word for word in words if self._is_group(word)}
+        return [self.composer.picks(word) for word in last.values()]
+
+    def _is_group(self, word: Word) -> bool:
+        return not isinstance(word.values[0], dict) and self.composer.is_group(word.key)
+
     def add(
-        self,
-        name: str,
-        shared: list[Word],
-        own: list[Word],
-        grid: list[Word],
-        typed: list[Word],
+        self, name: str, shared: list[Word], own: list[Word], grid: list[Word], typed: list[Word]
     ) -> None:
         """Later and `only` words win. An arm keeps its name unless the command changes its keys."""
         words = [
@@ -165,28 +177,37 @@ class _Expansion:
             for layer in (shared, own, grid, typed)
             for word in sorted(layer, key=lambda word: word.key.startswith("only."))
         ]
-        groups = {w.key: w.values for w in words if self.composer.is_group(w.key)}
-        for picked in product(*groups.values()):
-            chosen = dict(zip(groups, picked))
-            base = self.composer.compose(chosen)
+        plain = [word for word in words if not self._is_group(word)]
+        for picks in product(*self.groups(words)):
+            base = self.composer.compose(list(picks))
             self.known |= flatten(base.config).keys()
-            active: dict[str, Word] = {}
-            for word in words:
-                if word.key not in groups and (key := self._key_in(base.config, word)):
-                    active.pop(key, None)
-                    active[key] = word
-            tuned = {k: w.values for k, w in active.items() if any(w is each for each in grid)}
-            for choice in self._grid(base, active):
+            active = self._active(base.config, plain)
+            tuned = {key: w.values for key, w in active if any(w is each for each in grid)}
+            chosen = {pick.group: pick.option for pick in picks}
+            for choice, is_trial in self._grid(base, active, bool(tuned)):
                 intact = all(
                     (choice.values | chosen).get(w.key, w.values[0]) in w.values for w in own
                 )
                 if name and intact and not name.startswith("_"):
                     choice.name, choice.order = name, len(self.choices)
-                choice.grid = tuned
-                self.choices.append(choice)
+                choice.entry, choice.grid = name, tuned
+                (self.trials if is_trial else self.choices).append(choice)
 
-    def _key_in(self, base: Config, word: Word) -> str | None:
-        """The key that this word sets for one agent and task, if it applies to them."""
+    def _active(self, base: Config, words: list[Word]) -> list[tuple[str, Word]]:
+        """The words that apply to one agent and task, each with the key that it sets."""
+        active: list[tuple[str, Word]] = []
+        for word in words:
+            added = [key for key, each in active if each.prefix or isinstance(each.values[0], dict)]
+            if key := self._key_in(base, word, added):
+                if word.prefix != "~" and not isinstance(word.values[0], dict):  # which would merge
+                    active = [(k, each) for k, each in active if k != key or each.prefix == "~"]
+                active.append((key, word))
+                self.targets[word.key].add(key)
+        return active
+
+    def _key_in(self, base: Config, word: Word, added: list[str]) -> str | None:
+        if isinstance(word.values[0], Glob):
+            raise InputError(f"{word.text}: glob picks among a config group's files")
         self.used.setdefault(word.key, False)
         keys = [word.key]
         if word.key.startswith("only."):
@@ -194,67 +215,52 @@ class _Expansion:
             groups = [group for group in ("agent", "env") if base[group]["name"] == owner]
             keys = [key for group in groups for key in (f"{group}.{rest}", rest)]
             self.known |= {f"only.{owner}.{key}" for g in groups for key in flatten(base[g])}
-        adds = word.adds and keys == [word.key]
-        key = next((key for key in keys if _has(base, key, adds)), None)
-        if key in ("env.name", "agent.name") or (key and self.composer.is_group(key)):
+        adds = word.prefix.startswith("+") and keys == [word.key] and word.key != "seeds"
+        key = next((k for k in keys if edits.has(base, k, adds) or is_within(k, added)), None)
+        if key in ("env.name", "agent.name") or (
+            key != word.key and key in ("env", "agent", "preset")
+        ):
             raise InputError(
                 f"{word.key} cannot be set this way; choose with env=, agent= or preset="
             )
         self.used[word.key] |= key is not None
         return key
 
-    def _grid(self, composed: Base, active: dict[str, Word]) -> Iterator[Choice]:
-        base = composed.config
-        seeds = _seeds(active.pop("seed").values if "seed" in active else [base["seed"]])
-        for key, word in active.items():
-            if key.split(".")[0] in SETTINGS and len(word.values) > 1:
+    def _grid(
+        self, base: Base, active: list[tuple[str, Word]], tuned: bool
+    ) -> Iterator[tuple[Choice, bool]]:
+        seeds = next(
+            (word.values for key, word in active if key == "seed" and word.prefix != "~"), []
+        )
+        active = [(key, word) for key, word in active if key != "seed"]
+        for key, word in active:
+            if is_within(key, SETTINGS) and word.is_sweep:
                 raise InputError(f"{key} takes one value")
-        arms = math.prod(len(word.values) for word in active.values())
-        self.runs += arms * len(seeds)
+        arms = math.prod(len(word.values) for _, word in active)
+        self.runs += arms * max(1, len(seeds))
         if len(self.choices) + arms > MAX_ARMS or self.runs > MAX_RUNS:
             raise InputError(f"a sweep is limited to {MAX_ARMS:,} arms and {MAX_RUNS:,} runs")
-        defaults = flatten(base | base["env"]["budget"])
-        for combination in product(*(word.values for word in active.values())):
-            values, config = dict(zip(active, combination)), copy.deepcopy(base)
-            for key, value in values.items():
-                assign(config, key, value)
-            fitted = self._fit(composed, config, values) if composed.auto_defaults else {}
-            config = resolve(config)
-            del config["seed"]
-            self.settings = {key: config.pop(key) for key in SETTINGS}
-            budget = config["env"].pop("budget")
-            if config["steps"] is None and config["episodes"] is None:
-                config.update(budget)
-            config = schema.check(config)
-            asked = tuple(f"{key}." for key in values)
-            flat = flatten(config)
-            changed = {
-                key: value
-                for key, value in flat.items()
-                if f"{key}.".startswith(asked) and value != defaults.get(key)
-            }
-            follows = [key for key, value in fitted.items() if flat.get(key) == value]
-            yield Choice(config, seeds, values, changed, follows)
+        for values in product(*(word.values for _, word in active)):
+            made = [edits.Edit(k, x, w.prefix == "~") for (k, w), x in zip(active, values)]
+            for is_trial in (False, True)[: 1 + tuned]:
+                for choice in self.chooser.choices(
+                    base, made, self.tuning_seeds if is_trial else seeds
+                ):
+                    yield choice, is_trial
 
-    def _fit(self, base: Base, config: Config, values: Config) -> Config:
-        env = resolve(config)["env"].copy()
-        budget = env.pop("budget")
-        layer = self.tasks.defaults(schema.check_group("env", env), budget["steps"])
-        fitted = lay_beneath(base, config, layer, flatten(values))
-        return {key.removeprefix("env.budget."): value for key, value in fitted.items()}
+    def refuse_unknown(self, keys: list[str]) -> None:
+        for key in keys:
+            if not self.used.get(key, True):
+                hint = HINTS.get(key)
+                raise InputError(f"{key}: {hint}") if hint else unknown("key", key, self.known)
 
-
-def _has(config: Config, key: str, adds: bool) -> bool:
-    group, *path = key.split(".")
-    if adds and group in schema.COMMON and path and "_target_" in config[group]:
-        keys = schema.keys_of(config[group]["_target_"])
-        takes_any = any(each.kind is each.VAR_KEYWORD for each in keys.values())
-        return takes_any or path[0] in keys or path[0] in config[group]
-    node: Any = config
-    for depth, name in enumerate([group, *path]):
-        if depth >= 2 and (node is None or (isinstance(node, dict) and "_target_" in node)):
-            return True  # such as env.kwargs and agent.network, whose keys are the user's
-        if not isinstance(node, dict) or name not in node:
-            return False
-        node = node[name]
-    return True
+    def refuse_ignored(self, words: list[str] | None) -> None:
+        """A key that is left out of every arm in which it was changed."""
+        asked = {
+            key for word in (self.targets if words is None else words) for key in self.targets[word]
+        }
+        heeded = {key for choice in self.choices for key in choice.changed}
+        for choice in self.choices:
+            for key, reason in choice.ignored.items():
+                if key not in heeded and is_within(key, asked):
+                    raise InputError(f"{key} would change nothing: {reason}")

@@ -1,7 +1,7 @@
 """Nested configs as plain dicts, addressed by dotted keys. OmegaConf is too slow per run."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 Config = dict[str, Any]
@@ -24,14 +24,23 @@ def assign(tree: Config, key: str, value: Any) -> None:
         if not isinstance(tree.get(name), dict):
             tree[name] = {}
         tree = tree[name]
-    old = tree.get(leaf)
+    _merge(tree, leaf, value)
+
+
+def _merge(tree: Config, key: Any, value: Any) -> None:
+    old = tree.get(key)
     if isinstance(old, dict) and {"start", "end"} <= old.keys() and isinstance(value, int | float):
         value = {"start": value, "end": value}
     if isinstance(old, dict) and isinstance(value, dict):
         for name, inner in value.items():
-            assign(old, str(name), inner)
+            _merge(old, name, inner)
     else:
-        tree[leaf] = copy.deepcopy(value)
+        tree[key] = copy.deepcopy(value)
+
+
+def is_within(key: str, roots: Iterable[str]) -> bool:
+    """Whether a dotted key is one of these, or lies below one."""
+    return f"{key}.".startswith(tuple(f"{root}." for root in roots))
 
 
 def targets(node: Any) -> Iterator[Any]:

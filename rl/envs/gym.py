@@ -133,7 +133,7 @@ class _WholeAction(gymnasium.ActionWrapper[Any, Any, Any]):
 
     def __init__(self, env: gymnasium.Env[Any, Any], box: spaces.Box) -> None:
         super().__init__(env)
-        low, high = box.low.item(), box.high.item()
+        low, high = int(box.low.item()), int(box.high.item())
         self.box, self.action_space = box, spaces.Discrete(high - low + 1, start=low)
 
     def action(self, action: int) -> Any:

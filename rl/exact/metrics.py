@@ -95,6 +95,8 @@ def _note(row: Array, values: Array) -> None:
         raise ValueError("q_values must give one value for each action")
     for action in range(len(row)):
         row[action] = values[action]
+        if np.isnan(row[action]):
+            raise FloatingPointError("the action values are no longer finite")
 
 
 @kernel

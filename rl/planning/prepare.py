@@ -1,15 +1,17 @@
 """Makes each of a command's tasks ready, once: its files, its trial and its defaults."""
 
 import json
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from msgspec import structs
 
-from rl import chance, script
+from rl import chance, sources
 from rl.build import GYM, Setup, build_task, is_built_in, source_builder
 from rl.config.inputs import read_inputs
 from rl.config.tree import Config, targets
@@ -17,7 +19,9 @@ from rl.envs.findings import Findings
 from rl.envs.task import Task
 from rl.errors import InputError, cause
 from rl.planning import defaults, trial, twins
-from rl.sources import load
+from rl.planning.unused import unused
+from rl.script import Script, gather
+from rl.store.names import to_stored
 
 
 @dataclass
@@ -26,6 +30,7 @@ class Prepared:
     findings: Findings
     survey: defaults.Survey | None  # None on a built-in continuous task
     seen_to_end: bool  # with no time limit to end it
+    read: set[Path] = field(default_factory=set)  # the files that it opened, or its config names
 
     @property
     def ends(self) -> bool:
@@ -36,19 +41,29 @@ class Prepared:
 class Preparer:
     def __init__(self, config_dirs: Sequence[Path]) -> None:
         self.dirs = config_dirs
+        self.remote = False  # whether the runs go to a cluster
         self._tasks: dict[str, Prepared | InputError] = {}
-        self._scripts: dict[tuple[str, ...], script.Script] = {}
+        self._scripts: dict[tuple[str, ...], Script] = {}
 
     def setup(self, config: Config) -> Setup:
-        return replace(self._untried(config), findings=self.task(config).findings)
+        return Setup(config, self.inputs(config), self.script(config), self.task(config).findings)
 
     def task(self, config: Config) -> Prepared:
         """`config` needs only its `env`."""
         endless = not config.get("time_limit", True) and config["steps"] is None
-        key = json.dumps([config["env"] | {"gamma": None}, endless], sort_keys=True)
+        key = json.dumps(
+            [to_stored(env := config["env"]) | {"gamma": None}, endless], sort_keys=True
+        )
         if key not in self._tasks:
             try:
-                self._tasks[key] = _prepare(self._untried({"env": dict(config["env"])}), endless)
+                alone = {"env": dict(env)}
+                inputs = self.inputs(alone)
+                with sources.watch(env | {"gamma": None}) as read:
+                    prepared = _prepare(Setup(alone, inputs, self.script(alone)), endless)
+                if not is_built_in(env):  # native code opens files unseen
+                    own = {k: x for k, x in env.items() if f"env.{k}" not in inputs and k != "name"}
+                    prepared.read = read | set(_paths(own))
+                self._tasks[key] = prepared
             except InputError as error:
                 self._tasks[key] = error
         if isinstance(found := self._tasks[key], InputError):
@@ -65,20 +80,37 @@ class Preparer:
             survey = None
         return defaults.fitted(survey, env["gamma"], steps, is_built_in(env))
 
-    def _untried(self, config: Config) -> Setup:
-        inputs, env = read_inputs(config, self.dirs), config["env"]
+    def unused(self, config: Config) -> dict[str, str]:
+        try:
+            return unused(config, self.task(config).task)
+        except InputError:
+            return {}
+
+    def inputs(self, config: Config) -> dict[str, str]:
+        return read_inputs(config, self.dirs)
+
+    def script(self, config: Config) -> Script:
+        env = config["env"]
         names = [name for name in targets(config) if name.startswith("__main__.")]
         # Workers know an id only if they can import what registers it.
         id = env["id"] if env["_target_"] == GYM and not env.get("register") else None
         key = (*names, *([id] if id and ":" not in id else []))
         if key not in self._scripts:
-            objects = {name: load(name) for name in names}
+            objects = {name: sources.load(name) for name in names}
             if key[-1:] == (id,):
                 from rl.envs.gym import look_up
 
                 objects[str(id)] = look_up(id)
-            self._scripts[key] = script.gather(objects)
-        return Setup(config, inputs, self._scripts[key])
+            self._scripts[key] = gather(objects)
+        return self._scripts[key]
+
+
+def _paths(value: Any) -> Iterator[Path]:
+    if isinstance(value, str):
+        yield Path(os.path.expanduser(value)).absolute()  # noqa: PTH111  Path's raises
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _paths(inner)
 
 
 def _prepare(setup: Setup, needs_end: bool) -> Prepared:

@@ -14,32 +14,25 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 
 from rl.config.sweep import Request
-from rl.errors import InputError, RunError
+from rl.errors import RunError
+from rl.planning.arm import Batch
 from rl.runner import pool
 from rl.runner.progress import Progress
 
 MAX_JOBS = 1000  # Slurm's default limit on an array
 REQUEUES = 100
+PAUSED = {"CONFIGURING", "SUSPENDED", "STOPPED", "RESIZING", "SIGNALING", "STAGE_OUT"}
+PAUSED |= {"REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT"}
 
 
 def wanted(request: Request) -> bool:
-    """Checks Hydra's own overrides too."""
-    if not request.hydra:
-        return False
-    for word in request.hydra:
-        if not word.lstrip("+").startswith(("hydra/launcher=", "hydra.launcher.")):
-            raise InputError(f"{word}: of Hydra's own keys, only the launcher's apply; see `out`")
-        name = word.partition("hydra/launcher=")[2]
-        if name and name not in request.composer.loader.get_group_options("hydra/launcher"):
-            raise InputError(f"no launcher '{name}' is installed; Slurm's is in the extra `slurm`")
-    request.composer.load(request.hydra)
-    return "hydra/launcher=basic" not in request.hydra
+    return request.base.composed.hydra.runtime.choices["hydra/launcher"] != "basic"
 
 
-def pack(work: Sequence[pool.Batch], seconds: float) -> list[list[pool.Batch]]:
+def pack(work: Sequence[Batch], seconds: float) -> list[list[Batch]]:
     total = sum(arm.seconds * len(seeds) for arm, seeds in work)
     seconds = max(seconds, total / (MAX_JOBS - 1))
-    jobs: list[list[pool.Batch]] = []
+    jobs: list[list[Batch]] = []
     filled = seconds
     for arm, seeds in pool.split(work, seconds / 10):
         if filled >= seconds:
@@ -50,16 +43,19 @@ def pack(work: Sequence[pool.Batch], seconds: float) -> list[list[pool.Batch]]:
     return jobs
 
 
-def run(work: Sequence[pool.Batch], request: Request) -> None:
+def run(work: Sequence[Batch], request: Request) -> None:
     """Blocks until the jobs end. What they did is read from the store afterwards."""
     settings = request.settings
     home = Path(settings.out).expanduser().absolute() / ".jobs"
     home.mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(dir=home))
-    overrides = [f"hydra.sweep.dir='{folder}'", "hydra.output_subdir=null", *request.hydra]
-    if "max_num_timeout" in request.composer.load(overrides).hydra.launcher:
-        overrides.insert(0, f"hydra.launcher.max_num_timeout={REQUEUES}")
+    overrides = [*request.base.overrides, f"hydra.sweep.dir='{folder}'", "hydra.output_subdir=null"]
+    if request.base.composed.hydra.launcher.get("max_num_timeout") == 0:
+        overrides.append(f"hydra.launcher.max_num_timeout={REQUEUES}")
+        _wait_through_pauses()
     config = request.composer.load(overrides)
+    for arm, _ in work:
+        arm.extra["submission"] = folder.name
     workers = settings.workers or config.hydra.launcher.get("cpus_per_task") or 1
 
     jobs = pack(work, 60 * settings.job_minutes * workers)
@@ -76,6 +72,17 @@ def run(work: Sequence[pool.Batch], request: Request) -> None:
         cause = str(error).strip().splitlines() or [type(error).__name__]
         raise RunError(f"a job did not finish: {cause[0]} (logs in {folder})") from error
     shutil.rmtree(folder, ignore_errors=True)
+
+
+def _wait_through_pauses() -> None:
+    """submitit takes a job in any state that it does not know for one that has ended."""
+    from submitit.slurm.slurm import SlurmInfoWatcher, SlurmJob
+
+    class Watcher(SlurmInfoWatcher):
+        def is_done(self, job_id: str, mode: str = "standard") -> bool:
+            return super().is_done(job_id, mode) and self.get_state(job_id, "cache") not in PAUSED
+
+    SlurmJob.watcher = Watcher(delay_s=SlurmJob.watcher._delay_s)
 
 
 def _work(

@@ -9,16 +9,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from rl import state
+import numba
+
+from rl import jit, sources, state
 from rl.envs.task import UserTask
-from rl.errors import cause
-from rl.planning.plan import Arm
-from rl.store import files
+from rl.errors import InputError, cause
+from rl.planning.arm import Arm
+from rl.store import damage, files
 from rl.store.agents import pack_agent
 from rl.store.writer import RunWriter
 from rl.training.run import Training
 
 FLUSH_SECONDS = 0.5
+MAX_RESTARTS = 2
 NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 
@@ -41,6 +44,20 @@ class Control:
             raise Stopped
 
 
+class _Stopwatch:
+    """A run's compute time over all of its attempts, without compiling."""
+
+    def __init__(self) -> None:
+        self.earlier, self.began = 0.0, self._now()
+
+    def _now(self) -> float:
+        return time.perf_counter() - jit.compile_seconds
+
+    @property
+    def seconds(self) -> float:
+        return round(self.earlier + self._now() - self.began, 6)
+
+
 def load_code(arm: Arm) -> None:
     """Import all that the arm's runs use, so that it is there to be seeded and checked."""
     if "torch" in arm.libraries:
@@ -60,26 +77,30 @@ def execute(arm: Arm, seed: int, control: Control, watch: Any = None) -> str:
     if lock is None:
         return "busy"
     try:
-        status = files.read_record(run).get("status")
-        if status in files.DONE:
-            return status
-        return _attempt(arm, seed, control, watch)
+        before = files.readable_record(run)
+        if damage.is_done(run, before):
+            return before["status"]
+        return _attempt(arm, seed, control, watch, before)
     finally:
         control.resumable = False
         lock.close()
 
 
-def _attempt(arm: Arm, seed: int, control: Control, watch: Any) -> str:
-    writer = RunWriter(arm.path(seed), arm.record(seed), arm.inputs, arm.diff)
+def _attempt(arm: Arm, seed: int, control: Control, watch: Any, before: files.Record) -> str:
+    writer = RunWriter(arm.path(seed), arm.record(seed), arm.setup.inputs, arm.diff)
+    stopwatch = _Stopwatch()
     training, final, outcome = None, None, {}
     try:
         saved = writer.resume()
+        if saved is None:
+            _count_restart(writer.record, before)
         training = Training(arm.setup, seed, watch)
-        writer.record["task"] = training.facts
+        writer.record |= {"task": training.facts, "backend": _backend(training, arm)}
         if saved is not None:
             training.load_state_dict(saved)
+            stopwatch.earlier = saved["seconds"]
         control.resumable = True
-        point = _train(training, writer, control)
+        point = _train(training, writer, control, stopwatch)
         with suppress(state.Unsaveable):
             final = pack_agent(state.learned(training.agent))
         if isinstance(training.task, UserTask):
@@ -87,7 +108,7 @@ def _attempt(arm: Arm, seed: int, control: Control, watch: Any) -> str:
         status, outcome = "finished", {"final": point, "gain": training.gain.summary()}
     except Stopped:
         assert training is not None
-        _checkpoint(training, writer)
+        _checkpoint(training, writer, stopwatch)
         return "interrupted"
     except FloatingPointError as error:
         status, outcome = "diverged", {"error": str(error)}
@@ -101,11 +122,31 @@ def _attempt(arm: Arm, seed: int, control: Control, watch: Any) -> str:
     if training is not None:
         writer.add_episodes(training.take_episodes())
         outcome |= {"step": training.step, "episode": training.episode}
-    writer.close(status, final, **outcome)
+    writer.close(status, final, seconds=stopwatch.seconds, **outcome)
     return status
 
 
-def _train(training: Training, writer: RunWriter, control: Control) -> Any:
+def _backend(training: Training, arm: Arm) -> str:
+    if jit.compilable(training.agent):
+        return "python" if numba.config.DISABLE_JIT else "compiled"
+    uses = (
+        sources.trace(state.modules(training.agent)).libraries if "torch" in arm.libraries else ()
+    )
+    return "torch" if "torch" in uses else "python"
+
+
+def _count_restart(record: files.Record, before: files.Record) -> None:
+    """A cluster requeues a job that runs out of time, which only helps a run that can resume."""
+    if "submission" in record and before.get("submission") == record["submission"]:
+        record["restarts"] = before.get("restarts", 0) + 1
+        if record["restarts"] > MAX_RESTARTS:
+            raise InputError(
+                f"its job was stopped {record['restarts']} times, and it has no checkpoint to "
+                "resume from; raise hydra.launcher.timeout_min, or give its agent state_dict"
+            )
+
+
+def _train(training: Training, writer: RunWriter, control: Control, stopwatch: _Stopwatch) -> Any:
     flushed = saved = time.monotonic()
     while True:
         control.poll()
@@ -123,13 +164,13 @@ def _train(training: Training, writer: RunWriter, control: Control) -> Any:
             flushed = now
         if control.save or now - saved >= control.checkpoint_seconds:
             control.save = False
-            _checkpoint(training, writer)
+            _checkpoint(training, writer, stopwatch)
             saved = time.monotonic()
 
 
-def _checkpoint(training: Training, writer: RunWriter) -> None:
+def _checkpoint(training: Training, writer: RunWriter, stopwatch: _Stopwatch) -> None:
     writer.add_episodes(training.take_episodes())
     try:
-        writer.checkpoint(training.state_dict())
+        writer.checkpoint(training.state_dict() | {"seconds": stopwatch.seconds})
     except state.Unsaveable:  # the run will start again, and so reach the same result
         writer.announce()

@@ -10,8 +10,8 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from rl import chance
+from rl.planning.arm import Batch
 from rl.runner import job
-from rl.runner.pool import Batch
 from rl.runner.progress import Progress
 
 

@@ -16,10 +16,9 @@ from contextlib import suppress
 from typing import Any
 
 from rl.errors import RunError
-from rl.planning.plan import Arm
+from rl.planning.arm import Arm, Batch
 from rl.runner.progress import Progress
 
-Batch = tuple[Arm, list[int]]
 BATCH_SECONDS = 0.1
 STOP_SECONDS = 1.5
 _THREADS = "OMP_NUM_THREADS OPENBLAS_NUM_THREADS MKL_NUM_THREADS VECLIB_MAXIMUM_THREADS"

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any, Self
 
-from rl.planning.plan import Arm
+from rl.planning.arm import Arm
 
 LINE_SECONDS = 10
 

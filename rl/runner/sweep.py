@@ -1,6 +1,7 @@
 """Brings a plan's runs into being, wherever suits them."""
 
 import json
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
@@ -9,13 +10,14 @@ from typing import Any
 from rl import chance, provenance, sources
 from rl.config.sweep import Request
 from rl.errors import RunError
-from rl.planning.plan import Arm, Entry
+from rl.planning.arm import Arm, Batch, Entry
 from rl.runner import cluster, job, pool
 from rl.runner.progress import Progress
 from rl.store.arms import Study
 from rl.training.run import Training
 
 QUICK_SECONDS = 2.0  # about what starting workers costs
+MAX_NAMED = 5
 
 
 def plan_name(plan: Sequence[Entry]) -> str:
@@ -26,26 +28,50 @@ def execute(
     plan: Sequence[Entry], study: Study, request: Request, command: str, watch: Any = None
 ) -> int:
     """Makes the runs that are missing, and says how many those were."""
-    on_cluster = cluster.wanted(request)
     try:
         for entry in plan:
-            study.make_current(entry.arm.key, entry.arm.folder, entry.notes)
-            study.save_script(entry.arm.folder, entry.arm.setup.script.data)
+            arm = entry.arm
+            study.make_folder(arm.key, arm.version, arm.folder, arm.setup.script.to_bytes())
+            study.ask_for(arm.key, arm.version, **entry.notes)
         names = {(e.notes["name"], e.notes["task"]) for e in plan if "name" in e.notes}
         study.release_names({entry.arm.key for entry in plan}, names)
         study.save_plan(plan_name(plan), {entry.arm.key: entry.seeds for entry in plan})
-        work = [(entry.arm, seeds) for entry in plan if (seeds := entry.missing())]
+        work = [batch for entry in plan for batch in entry.batches(entry.missing(mend=True))]
+        explain(plan)
         git_state = cache(provenance.git_state)
         for arm, _ in work:
             commits, arm.diff = git_state(frozenset(arm.code.files.values()))
             arm.extra |= {"commits": commits, "command": command}
-        if work and on_cluster:
-            cluster.run(work, request)
-        elif work:
-            _run_here(work, request, sum(len(entry.seeds) for entry in plan) == 1, watch)
+        try:
+            if work and cluster.wanted(request):
+                cluster.run(work, request)
+            elif work:
+                single, settings = sum(len(entry.arms) for entry in plan) == 1, request.settings
+                run_here(work, settings.workers, settings.checkpoint_seconds, single, watch)
+        finally:
+            for entry in plan:
+                study.supersede(entry.arm.key, entry.arm.version)
     except OSError as error:
         raise RunError.unwritable(error) from error
     return sum(len(seeds) for _, seeds in work)
+
+
+def explain(plan: Sequence[Entry]) -> None:
+    """Says why runs that are stored will be made anew. `missing` must have looked."""
+    outdated = [entry for entry in plan if entry.reasons and len(entry.stored) < len(entry.arms)]
+    if outdated:
+        reasons = list(dict.fromkeys(reason for entry in outdated for reason in entry.reasons))
+        arms = f"{len(outdated):,} arms" if len(outdated) > 1 else "1 arm"
+        _list(f"The stored runs of {arms} are out of date, so new ones take their place:", reasons)
+        advice = "If that changes no result, `tdlab runs verify` makes the stored runs count again."
+        print(advice, file=sys.stderr)
+    if damaged := [path for entry in plan for path in entry.damaged]:
+        _list("These files are damaged, so their runs are made anew:", damaged)
+
+
+def _list(title: str, items: list[str]) -> None:
+    more = [f"and {len(items) - MAX_NAMED:,} more"] * (len(items) > MAX_NAMED)
+    print(title, *items[:MAX_NAMED], *more, sep="\n  ", file=sys.stderr)
 
 
 def rehearse(arm: Arm, seed: int, watch: Any) -> None:
@@ -58,18 +84,25 @@ def rehearse(arm: Arm, seed: int, watch: Any) -> None:
             training.take_episodes()
 
 
-def _run_here(work: Sequence[pool.Batch], request: Request, single: bool, watch: Any) -> None:
-    settings = request.settings
+def run_here(
+    work: Sequence[Batch],
+    workers: int | None,
+    checkpoint_seconds: float,
+    single: bool = False,
+    watch: Any = None,
+) -> None:
     seconds = sum(arm.seconds * len(seeds) for arm, seeds in work)
     quick = seconds < QUICK_SECONDS and all(arm.built_in for arm, _ in work)
     # If a file was edited after this process imported it, only a new process runs the edit.
     here = (single or quick) and all(arm.code.is_fresh() for arm, _ in work)
+    # Compiled code in this process may hold what a script had assigned before.
+    here &= bool(watch) or not any(arm.setup.script.settings for arm, _ in work)
     if watch and not here:
         raise RunError("render=true needs a process that holds the current code; restart Python")
     with Progress(work, visible=not watch) as progress:
         if here:
             from rl.runner import local
 
-            local.run(work, settings.checkpoint_seconds, progress, watch)
+            local.run(work, checkpoint_seconds, progress, watch)
         else:
-            pool.run(work, settings.workers or pool.cores(), settings.checkpoint_seconds, progress)
+            pool.run(work, workers or pool.cores(), checkpoint_seconds, progress)

@@ -12,6 +12,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from rl.errors import RunError
@@ -29,7 +30,7 @@ def main() -> None:
     os.dup2(2, 1)
 
     gc.set_threshold(100_000)  # as in the command
-    from rl import sources
+    from rl import module_state, reads, sources
     from rl.runner import job
 
     def send(*message: Any) -> None:
@@ -57,10 +58,14 @@ def main() -> None:
             arm, seeds = batch
             if arm.version not in checked:
                 job.load_code(arm)
+                module_state.assign(arm.setup.script.assigned)
                 if sources.trace(arm.code.files).digests != arm.code.digests:
                     send("fatal", "the source code changed during the sweep; run it again")
                     break
                 checked.add(arm.version)
+            if edited := [x for x, then in arm.data.items() if reads.digest(Path(x)) != then]:
+                send("fatal", f"{edited[0]} changed during the sweep; run it again")
+                break
             for seed in seeds:
                 if not control.stop:
                     send("ended", job.execute(arm, seed, control))

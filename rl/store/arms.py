@@ -1,24 +1,51 @@
-"""Arms' folders: their names, and which version of an arm is the current one.
+"""Arms' folders: their names, their notes, and which version of an arm is the current one.
 
 OUT/STUDY/maze-dqn-lr_0.01-KEY-VERSION/seed_0 holds a run. KEY stands for the config and
 VERSION for the code and input files.
 """
 
 import re
-import shutil
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from rl.config.tree import Config, spell
-from rl.errors import InputError
+from rl.errors import InputError, warn
 from rl.store import files
 
 NOTES, SCRIPT, PLANS = "arm.json", "script.pkl", "plans"
+LAST = 10**9
 _RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)  # by Windows
-_SHOWN, _HIDDEN = ".tfevents.", ".superseded."
+_FOLDER = re.compile(r".*-([0-9a-f]{10})-([0-9a-f]{8})")
+
+
+class Notes(msgspec.Struct, omit_defaults=True):
+    """What can change about a version of an arm. Its runs never do."""
+
+    superseded: bool = False
+    asked: float = 0.0  # when a command last chose it over another version
+    key: str | None = None  # the arm's key now, if a release has changed how it is written
+    verified: list[str] = []  # the versions that made one of its runs again, bit for bit
+    counts_as: str | None = None  # the one among those that was last asked for
+    name: str | None = None  # from a sweep's file
+    order: int = LAST
+    task: str | None = None
+    tuned: dict[str, Any] = {}
+
+
+def read_notes(folder: Path) -> Notes:
+    try:
+        return files.read_json(folder / NOTES, Notes)
+    except files.Unreadable as error:
+        warn(f"{error}; the command that made its runs will write it again")
+        return Notes()
 
 
 def folder_name(config: Config, changed: Config, key: str, version: str) -> str:
@@ -30,61 +57,112 @@ def folder_name(config: Config, changed: Config, key: str, version: str) -> str:
     return f"{text[:56].rstrip('-_.')}-{key}-{version}"
 
 
+@dataclass(eq=False)
+class Folder:
+    """One version of an arm."""
+
+    path: Path
+    version: str
+    notes: Notes
+
+    def records(self) -> Iterator[files.Record]:
+        return filter(None, map(files.readable_record, self.path.glob("seed_*")))
+
+    @cached_property
+    def sample(self) -> files.Record:
+        """The record of one of its runs, if it has any."""
+        return next(self.records(), {})
+
+    def has_result(self) -> bool:
+        return any(record["status"] in files.DONE for record in self.records())
+
+    def counts_as(self, version: str) -> bool:
+        return version == self.version or version in self.notes.verified
+
+    def annotate(self, **changes: Any) -> None:
+        self.notes = msgspec.structs.replace(self.notes, **changes)
+        if self.notes != Notes() or (self.path / NOTES).exists():
+            _write_if_other(self.path / NOTES, files.as_json(self.notes))
+
+    def show(self, shown: bool) -> None:
+        """To loading and to TensorBoard, which reads only files with `tfevents` in their name."""
+        old, new = ("superseded", "tfevents") if shown else ("tfevents", "superseded")
+        if self.notes.superseded == shown:
+            self.annotate(superseded=not shown)
+            for path in list(self.path.glob(f"*/events.out.{old}.*")):
+                if files.EVENTS.fullmatch(path.name):
+                    with suppress(FileNotFoundError):  # another sweep was quicker
+                        path.replace(path.with_name(path.name.replace(old, new)))
+
+
 class Study:
-    def __init__(self, out: str, name: str) -> None:
+    def __init__(self, path: Path) -> None:
+        self.name, self.path = path.name, path
+        self.folders: dict[str, list[Folder]] = defaultdict(list)  # by their arm's key
+        for child in sorted(path.glob("*-*-*")):
+            if (named := _FOLDER.fullmatch(child.name)) and child.is_dir():
+                notes = read_notes(child)
+                self.folders[notes.key or named[1]].append(Folder(child, named[2], notes))
+
+    @classmethod
+    def named(cls, out: str, name: str) -> "Study":
         if not re.fullmatch(r"\w([\w. +-]{0,62}[\w+-])?", name) or _RESERVED.fullmatch(name):
             raise InputError(
                 f"study={name}: a study names a folder, so use up to 64 letters, digits, "
                 "spaces and . _ + -"
             )
-        self.name, self.path = name, Path(out).expanduser().absolute() / name
-        self.versions: dict[str, dict[str, Path]] = defaultdict(dict)
-        for folder in self.path.glob("*-*-*"):
-            _, key, version = folder.name.rsplit("-", 2)
-            self.versions[key][version] = folder
+        return cls(Path(out).expanduser().absolute() / name)
 
-    def make_current(self, key: str, folder: Path, notes: dict[str, Any]) -> None:
-        """Hide the arm's other versions from loading and TensorBoard, and show this one."""
-        for other in self.versions[key].values():
-            if other != folder:
-                _annotate(other, {"superseded": True})
-                _rename_events(other, _SHOWN, _HIDDEN)
-        folder.mkdir(parents=True, exist_ok=True)
-        if files.read_json(folder / NOTES).get("superseded"):
-            _rename_events(folder, _HIDDEN, _SHOWN)
-        _annotate(folder, {"superseded": False, **notes})
+    def move(self, old_key: str, key: str) -> None:
+        """Count another key's folders as versions of this arm. `ask_for` makes it last."""
+        self.folders[key] += self.folders.pop(old_key)
+
+    def ask_for(self, key: str, version: str, **notes: Any) -> None:
+        """Show this version. It takes the others' place once it has a result."""
+        folders = self.folders[key]
+        contested = any(not (each.counts_as(version) or each.notes.superseded) for each in folders)
+        for folder in folders:
+            changes = {"key": None if f"-{key}-" in folder.path.name else key}
+            if folder.counts_as(version):
+                folder.show(True)
+                changes |= notes | {"counts_as": None if folder.version == version else version}
+                changes |= {"asked": time.time()} if contested else {}  # type: ignore[dict-item]
+            folder.annotate(**changes)
+
+    def make_folder(self, key: str, version: str, path: Path, script: bytes) -> None:
+        """`script` is what stored agents need of the user's script, which no one can import."""
+        path.mkdir(parents=True, exist_ok=True)
+        if all(each.path != path for each in self.folders[key]):
+            self.folders[key].append(Folder(path, version, Notes()))
+        if script:
+            _write_if_other(path / SCRIPT, script)
+
+    def supersede(self, key: str, version: str) -> None:
+        """Hide the arm's other versions, if this one has a result."""
+        folders = self.folders[key]
+        others = [
+            each for each in folders if not (each.counts_as(version) or each.notes.superseded)
+        ]
+        if others and any(each.has_result() for each in folders if each.counts_as(version)):
+            for folder in others:
+                folder.show(False)
 
     def release_names(self, keys: set[str], names: set[tuple[str, str]]) -> None:
         """On each task a name belongs to the arms last asked for, not to an earlier trial."""
-        for key, folders in self.versions.items() if names else ():
-            for folder in folders.values() if key not in keys else ():
-                notes = files.read_json(folder / NOTES)
-                if (notes.get("name"), notes.get("task")) in names:
-                    _annotate(folder, {"name": None, "order": 10**9})
-
-    def save_script(self, folder: Path, data: bytes) -> None:
-        """What stored agents need of the user's script, which no other process can import."""
-        if data and not (folder / SCRIPT).exists():
-            files.write_atomically(folder / SCRIPT, data)
+        for key, folders in self.folders.items() if names else ():
+            for folder in folders if key not in keys else ():
+                if (folder.notes.name, folder.notes.task) in names:
+                    folder.annotate(name=None, order=LAST)
 
     def save_plan(self, name: str, seeds: dict[str, list[int]]) -> None:
         """What one command asked for, by arm, for the filter `plan=NAME`."""
-        path = self.path / PLANS / f"{name}.json"
-        if not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            files.write_json(path, seeds)
+        (self.path / PLANS).mkdir(parents=True, exist_ok=True)
+        _write_if_other(self.path / PLANS / f"{name}.json", files.as_json(seeds))
 
 
-def _annotate(folder: Path, notes: dict[str, Any]) -> None:
-    old = {"superseded": False} | files.read_json(folder / NOTES)
-    if old | notes != old:
-        files.write_json(folder / NOTES, old | notes)
-
-
-def _rename_events(folder: Path, old: str, new: str) -> None:
-    for path in list(folder.glob(f"*/events.out{old}*")):
-        with suppress(FileNotFoundError):  # another sweep was quicker
-            path.replace(path.with_name(path.name.replace(old, new)))
+def _write_if_other(path: Path, data: bytes) -> None:
+    if files.read_bytes(path) != data:
+        files.write_atomically(path, data)
 
 
 def remove(run: Path) -> bool:
@@ -94,16 +172,13 @@ def remove(run: Path) -> bool:
         return False
     (run / files.RECORD).unlink()
     lock.close()
-    shutil.rmtree(run)
-    if {path.name for path in run.parent.iterdir()} <= {NOTES, SCRIPT}:
-        shutil.rmtree(run.parent)
+    for path in files.own_files(run):
+        path.unlink()
+    with suppress(OSError):  # the user keeps something there
+        run.rmdir()
+    if not any(run.parent.glob(f"*/{files.RECORD}")):
+        for name in NOTES, SCRIPT:
+            (run.parent / name).unlink(missing_ok=True)
+        with suppress(OSError):
+            run.parent.rmdir()
     return True
-
-
-def find_runs(root: Path) -> Iterator[Path]:
-    if (root / files.RECORD).exists():
-        yield root
-    else:
-        for child in sorted(root.iterdir()):
-            if child.is_dir() and not child.name.startswith("."):
-                yield from find_runs(child)

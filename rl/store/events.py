@@ -20,25 +20,25 @@ def file_name() -> str:
     return f"events.out.tfevents.{time.time_ns() // 1000}"
 
 
-def header() -> bytes:
-    version = Event(wall_time=time.time(), file_version="brain.Event:2")
-    start = Event(wall_time=time.time(), session_log=SessionLog(status=SessionLog.START))
+def header(when: float) -> bytes:
+    version = Event(wall_time=when, file_version="brain.Event:2")
+    start = Event(wall_time=when, session_log=SessionLog(status=SessionLog.START))
     return _frame(version) + _frame(start)
 
 
-def hparams(config: Config, version: str) -> bytes:
+def hparams(config: Config, version: str, when: float) -> bytes:
     """Without the seed and an experiment config, HParams groups seeds and shows every key."""
     items = [
         (key, value if isinstance(value, int | float) else spell(value))
         for key, value in flatten(config).items()
         if value is not None and key not in UNLISTED
     ]
-    return _frame(Event(wall_time=time.time(), summary=_hparams(*items, ("code", version))))
+    return _frame(Event(wall_time=when, summary=_hparams(*items, ("code", version))))
 
 
 @lru_cache(maxsize=4)
 def _hparams(*items: tuple[str, Any]) -> Any:
-    return hparams_pb(dict(items))
+    return hparams_pb(dict(items), start_time_secs=0)  # the event has the time
 
 
 def encode(points: Iterable[dict[str, float]], times: Iterable[float], axis: str) -> bytes:

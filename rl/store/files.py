@@ -1,8 +1,10 @@
 """The files of a run's folder, and how each is read."""
 
 import os
+import re
+from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -10,21 +12,54 @@ import numpy as np
 from rl import locks
 from rl.core import EPISODE
 from rl.errors import InputError
+from rl.store import migration
+from rl.store.names import from_stored
 
-FORMAT = 1
+FORMAT = 2
 RECORD, SCALARS, EPISODES, AGENT = "run.json", "scalars.jsonl", "episodes.bin", "agent.npz"
 INPUTS, DIFF, CHECKPOINT, LOCK = "inputs.json", "code.diff", "checkpoint.pkl", "lock"
 TASK, MASKS = "task.pkl", "masks.npy"
+EVENTS = re.compile(r"events\.out\.(tfevents|superseded)\.\d+")
 DONE = ("finished", "diverged")
+_OURS = {RECORD, SCALARS, EPISODES, AGENT, INPUTS, DIFF, CHECKPOINT, LOCK, TASK, MASKS}
+_DRAFT = re.compile(r"\.\d+\.tmp$")
 
 Record = dict[str, Any]
+T = TypeVar("T")
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+class Unreadable(InputError):
+    """A stored file that is damaged, or is not ours."""
+
+
+class _Named(msgspec.Struct):
+    name: str
+
+
+class _Config(msgspec.Struct):
+    env: _Named
+    agent: _Named
+    seed: int
+
+
+class _Essentials(msgspec.Struct):
+    """What every reader of a record relies on."""
+
+    arm: str
+    version: str
+    status: str
+    time: float
+    config: _Config
+    inputs: dict[str, str]
+    sources: dict[str, str]
+    libraries: dict[str, str]
+
+
+def write_atomically(path: Path, *data: bytes) -> None:
     draft = path.with_name(f"{path.name}.{os.getpid()}.tmp")
     try:
         with draft.open("wb") as file:
-            file.write(data)
+            file.writelines(data)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
@@ -33,25 +68,54 @@ def write_atomically(path: Path, data: bytes) -> None:
         raise
 
 
+def as_json(value: Any) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n"
+
+
 def write_json(path: Path, value: Any) -> None:
-    write_atomically(path, msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n")
+    write_atomically(path, as_json(value))
 
 
-def read_json(path: Path) -> Record:
-    """Empty if there is no such file."""
+def read_json(path: Path, kind: type[T]) -> T:
+    """As if it held `{}`, if there is no such file."""
     try:
-        return msgspec.json.decode(path.read_bytes())
-    except FileNotFoundError:
-        return {}
-    except msgspec.DecodeError as error:
-        raise InputError(f"{path} is damaged ({error}); restore it or delete its folder") from None
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except (FileNotFoundError, NotADirectoryError):
+        return kind()
+    except (ValueError, OSError) as error:
+        raise Unreadable(f"{path} is damaged or is not tdlab's ({error})") from None
 
 
 def read_record(run: Path) -> Record:
-    record = read_json(run / RECORD)
-    if record.get("format", FORMAT) > FORMAT:
-        raise InputError(f"{run} has format {record['format']}; upgrade tdlab to read it")
-    return record
+    """In today's format, with import paths in its config. Empty if there is none."""
+    path = run / RECORD
+    record = read_json(path, dict)
+    if not record and not path.exists():
+        return {}
+    if isinstance(record.get("format"), int) and record["format"] > FORMAT:
+        raise Unreadable(f"{path} has format {record['format']}; upgrade tdlab to read it")
+    try:
+        msgspec.convert(record, _Essentials)
+        record = migration.upgrade(record)
+    except (msgspec.ValidationError, KeyError) as error:
+        raise Unreadable(f"{path} is damaged or is not tdlab's ({error})") from None
+    return record | {"config": from_stored(record["config"])}
+
+
+def readable_record(run: Path) -> Record:
+    """Empty also if it cannot be read, so that the run is made anew."""
+    try:
+        return read_record(run)
+    except Unreadable:
+        return {}
+
+
+def own_files(run: Path) -> Iterator[Path]:
+    """Those that tdlab writes. Anything else in the folder is the user's."""
+    for path in list(run.iterdir()):
+        name = _DRAFT.sub("", path.name)
+        if name in _OURS or EVENTS.fullmatch(name):
+            yield path
 
 
 def claim(run: Path) -> IO[bytes] | None:
@@ -59,24 +123,26 @@ def claim(run: Path) -> IO[bytes] | None:
     return locks.lock(run / LOCK, wait=False)
 
 
-def status(run: Path, record: Record) -> str:
-    """A record that says `running` is believed only while its lock is held."""
-    if record["status"] != "running":
-        return record["status"]
+def is_running(run: Path) -> bool:
     try:
         lock = claim(run)
     except OSError:  # a read-only copy
-        return "interrupted"
-    if lock is None:
-        return "running"
-    lock.close()
-    latest = read_record(run).get("status", "running")
-    return "interrupted" if latest == "running" else latest
+        return False
+    if lock:
+        lock.close()
+    return lock is None
 
 
 def read_points(run: Path) -> list[dict[str, float]]:
+    """None at all from a log with junk in it."""
     data = read_bytes(run / SCALARS)
-    return msgspec.json.Decoder().decode_lines(data[: data.rfind(b"\n") + 1])
+    try:
+        return _POINTS.decode_lines(data[: data.rfind(b"\n") + 1])
+    except ValueError:
+        return []
+
+
+_POINTS = msgspec.json.Decoder(dict[str, int | float])
 
 
 def read_episodes(run: Path) -> np.ndarray:

@@ -4,6 +4,7 @@ import io
 import math
 import os
 import pickle
+import struct
 import time
 from collections import defaultdict
 from contextlib import ExitStack
@@ -14,8 +15,12 @@ import msgspec
 import numpy as np
 
 from rl.state import Unsaveable
-from rl.store import events, files
+from rl.store import damage, events, files
+from rl.store.damage import Seal
 from rl.store.files import Record
+from rl.store.names import to_stored
+
+_SEAL = struct.Struct("<QI")
 
 
 class RunWriter:
@@ -23,36 +28,46 @@ class RunWriter:
 
     def __init__(self, run: Path, record: Record, inputs: dict[str, str], diff: str) -> None:
         self.run, self.record = run, record
-        self.axis = "step" if record["config"]["steps"] else "episode"
         self.events = events.file_name()
         self.points: list[dict[str, float]] = []
         self.times: list[float] = []
+        self.seals: dict[str, Seal] = {}
         self.pending: dict[str, bytearray] = defaultdict(bytearray)
-        self.pending[self.events] += events.header() + events.hparams(
-            record["config"], record["version"]
-        )
+        self.pending[self.events] += _opening(record, time.time())
         if inputs:
             self.pending[files.INPUTS] += msgspec.json.encode(inputs)
         if diff:
             self.pending[files.DIFF] += diff.encode()
         self.announced = False
 
+    @property
+    def _identity(self) -> tuple[str, str, int]:
+        return self.record["arm"], self.record["version"], self.record["config"]["seed"]
+
     def resume(self) -> Any:
         """The last checkpoint's state, or None. Drops whatever was logged after it."""
-        checkpoint = self.run / files.CHECKPOINT
-        saved: Any = pickle.loads(checkpoint.read_bytes()) if checkpoint.exists() else ({}, None)
-        sizes, state = saved
-        for path in self.run.iterdir():
-            if path.name in sizes:
-                os.truncate(path, sizes[path.name])
-            elif path.name not in (files.LOCK, files.RECORD, files.CHECKPOINT):
+        self.seals, state = self._read_checkpoint()
+        for path in files.own_files(self.run):
+            if path.name in self.seals:
+                os.truncate(path, self.seals[path.name][0])
+            elif path.name != files.LOCK and (
+                state is None or path.name not in (files.RECORD, files.CHECKPOINT)
+            ):
                 path.unlink()
         if state is not None:  # one new event file, so that every reader sees each step once
-            points = files.read_points(self.run)
-            self.pending[self.events] += events.encode(
-                points, [time.time()] * len(points), self.axis
-            )
+            self.pending[self.events] += _replayed(self.run, self.record, time.time())
         return state
+
+    def _read_checkpoint(self) -> tuple[dict[str, Seal], Any]:
+        """A run starts again unless its checkpoint, and its logs up to there, are whole."""
+        data = files.read_bytes(self.run / files.CHECKPOINT)
+        seal, data = data[: _SEAL.size], data[_SEAL.size :]
+        if data and seal == _SEAL.pack(*damage.extend(damage.EMPTY, data)):
+            identity, seals, state = pickle.loads(data)
+            whole = (damage.holds(self.run / name, x, or_more=True) for name, x in seals.items())
+            if identity == self._identity and all(whole):
+                return seals, state
+        return {}, None
 
     def add_point(self, point: dict[str, float]) -> None:
         if not math.isfinite(sum(point.values())):  # JSON has no NaN
@@ -72,14 +87,16 @@ class RunWriter:
             self.pending[files.MASKS] += file.getbuffer()
 
     def flush(self, durable: bool = False) -> None:
+        self.pending[files.EPISODES] += b""  # before the points that count them
         self.pending[files.SCALARS] += msgspec.json.Encoder().encode_lines(self.points)
-        self.pending[self.events] += events.encode(self.points, self.times, self.axis)
+        self.pending[self.events] += events.encode(self.points, self.times, _axis(self.record))
         self.points, self.times = [], []
         with ExitStack() as stack:
             opened = [stack.enter_context((self.run / name).open("ab")) for name in self.pending]
-            for file, data in zip(opened, self.pending.values()):
+            for file, (name, data) in zip(opened, self.pending.items()):
                 file.write(data)
                 file.flush()
+                self.seals[name] = damage.extend(self.seals.get(name, damage.EMPTY), bytes(data))
                 data.clear()
                 if durable and hasattr(os, "posix_fadvise"):  # starts all the writes at once
                     os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
@@ -90,19 +107,19 @@ class RunWriter:
         """Show the run as under way. A run that ends at once never needs to."""
         self.flush()
         if not self.announced:
-            self._write_record("running")
+            write_record(self.run, self.record, "running")
             self.announced = True
 
     def checkpoint(self, state: Any) -> None:
         self.announce()
         self.flush(durable=True)
-        logs = [name for name in (files.SCALARS, files.EPISODES) if name in self.pending]
-        sizes = {name: (self.run / name).stat().st_size for name in logs}
+        logs = {name: self.seals[name] for name in (files.SCALARS, files.EPISODES)}
         try:
-            data = pickle.dumps((sizes, state), 5)
+            data = pickle.dumps((self._identity, logs, state), 5)
         except (pickle.PicklingError, AttributeError, TypeError) as error:
             raise Unsaveable(str(error)) from error
-        files.write_atomically(self.run / files.CHECKPOINT, data)
+        seal = _SEAL.pack(*damage.extend(damage.EMPTY, data))
+        files.write_atomically(self.run / files.CHECKPOINT, seal, data)
 
     def close(self, status: str, agent: dict[str, Any] | None, **outcome: Any) -> None:
         if agent is not None:
@@ -118,8 +135,34 @@ class RunWriter:
                 os.fsync(folder)
             finally:
                 os.close(folder)
-        self._write_record(status, **outcome)
+        outcome["events"] = self.seals.pop(self.events)
+        write_record(self.run, self.record, status, files=self.seals, **outcome)
 
-    def _write_record(self, status: str, **outcome: Any) -> None:
-        record = {**self.record, "status": status, "time": time.time(), **outcome}
-        files.write_json(self.run / files.RECORD, record)
+
+def write_record(run: Path, record: Record, status: str, **outcome: Any) -> None:
+    stamp = {"config": to_stored(record["config"]), "status": status, "time": time.time()}
+    files.write_json(run / files.RECORD, record | stamp | outcome)
+
+
+def mend_events(run: Path, record: Record) -> None:
+    """An event file holds nothing of its own, so a damaged one is written again."""
+    found = [path for path in run.glob("events.out.*") if files.EVENTS.fullmatch(path.name)]
+    if "events" in record and not any(damage.holds(path, record["events"]) for path in found):
+        data = _opening(record, record["time"]) + _replayed(run, record, record["time"])
+        if [path.read_bytes() for path in found] != [data]:
+            for path in found:
+                path.unlink(missing_ok=True)
+            files.write_atomically(run / events.file_name(), data)
+
+
+def _axis(record: Record) -> str:
+    return "step" if record["config"]["steps"] else "episode"
+
+
+def _opening(record: Record, when: float) -> bytes:
+    return events.header(when) + events.hparams(record["config"], record["version"], when)
+
+
+def _replayed(run: Path, record: Record, when: float) -> bytes:
+    points = files.read_points(run)
+    return events.encode(points, [when] * len(points), _axis(record))

@@ -1,6 +1,7 @@
 """A run in progress. It advances in short slices, and can be saved between any two."""
 
 import math
+import re
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -12,6 +13,7 @@ from rl import chance, loop
 from rl.build import Setup, build_agent, build_task
 from rl.core import NEVER, Agent, Clock, Env
 from rl.envs.task import Task, UserTask
+from rl.errors import InputError
 from rl.jit import compilable
 from rl.state import restore, snapshot
 from rl.training.evaluate import Evaluator
@@ -21,6 +23,10 @@ POINTS = 100
 SLICE_SECONDS = 0.05
 PYTHON_SLICE = 16  # steps at first; nothing says how slow they are
 LONGEST_SLICE = 512  # a step becomes slower when learning starts
+_OUR_TAGS = re.compile(
+    r"step|episode|(train|eval|episodes)/(return|length|agent_return|truncated)"
+    r"|exact/(regret|q_error|q_bias)|"
+)
 
 Point = dict[str, float]  # scalars by tag, with "step" and "episode"
 
@@ -30,6 +36,14 @@ def step_seconds(env: Env, agent: Agent) -> float:
     if not compilable(agent):
         return 5e-4 + getattr(agent, "step_seconds", 0)
     return getattr(agent, "step_seconds", 1e-5) + (0 if compilable(env) else 5e-5)
+
+
+def agent_scalars(agent: Agent, clock: Clock) -> Point:
+    found = agent.scalars(clock) if hasattr(agent, "scalars") else {}
+    for tag in found:
+        if not isinstance(tag, str) or _OUR_TAGS.fullmatch(tag):
+            raise InputError(f"scalars() cannot give the tag {tag!r}, which is tdlab's; rename it")
+    return {tag: float(value) for tag, value in found.items()}
 
 
 class Training:
@@ -145,9 +159,7 @@ class Training:
         totals = loop.Totals(*self.track.totals.tolist())
         self.track.totals.fill(0)
         point = self._means("train", totals) if totals.episodes else {}
-        if scalars := getattr(self.agent, "scalars", None):
-            for tag, value in scalars(Clock(self.step, self.episode)).items():
-                point[tag] = float(value)
+        point |= agent_scalars(self.agent, Clock(self.step, self.episode))
         if not math.isfinite(point.get("train/loss", 0) + totals.earned):
             raise FloatingPointError("the loss or the return is no longer finite")
         return point

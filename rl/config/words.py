@@ -1,0 +1,63 @@
+"""A command's words, in Hydra's override grammar."""
+
+from itertools import islice
+from typing import Any, NamedTuple
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Glob, Override
+from hydra.errors import HydraException
+
+from rl.errors import InputError
+
+MAX_RUNS = 1_000_000
+TEXT_KEYS = {"out", "study", "env.map", "env.file"}
+
+
+class Word(NamedTuple):
+    """One override."""
+
+    prefix: str  # +, ++ or ~, if any
+    key: str
+    values: list[Any]  # for a glob, one Glob
+    text: str
+
+    @property
+    def is_sweep(self) -> bool:
+        return len(self.values) > 1 or isinstance(self.values[0], Glob)
+
+    @property
+    def is_hydras(self) -> bool:
+        return self.key.startswith(("hydra.", "hydra/"))
+
+
+def parse(text: str) -> Word:
+    left, equals, raw = text.partition("=")
+    key = left.lstrip("+~")
+    prefix = left.removesuffix(key)
+    if not equals and prefix != "~":
+        raise InputError(f"cannot read '{text}': write key=value")
+    try:
+        override = OverridesParser.create().parse_overrides([text])[0]
+    except HydraException:
+        if key in TEXT_KEYS:  # a path may hold characters that the grammar lacks
+            return Word(prefix, key, [raw], text)
+        raise InputError(
+            f"cannot read '{text}'; write a sweep as a,b or 'range(30)', a list as '[1,2]', "
+            """and text as '"text"'"""
+        ) from None
+    values: list[Any]
+    if not override.is_sweep_override():
+        values = [override.value()]
+        if key in TEXT_KEYS and not isinstance(values[0], str | None):
+            values = [raw]
+    elif isinstance(override._value, Glob):
+        values = [override._value]
+    elif override.is_choice_sweep() or override.is_range_sweep():
+        values = list(islice(override.sweep_iterator(Override._convert_value), MAX_RUNS + 1))
+        if override.is_range_sweep():  # so that 0.1 + 0.2 is the 0.3 that the user would type
+            values = [float(f"{x:.14g}") if isinstance(x, float) else x for x in values]
+    else:
+        raise InputError(f"'{text}': a sweep is a list of values or a range")
+    if not 0 < len(values) <= MAX_RUNS:
+        raise InputError(f"'{text}' must give between 1 and {MAX_RUNS:,} values")
+    return Word(prefix, key, values, text)

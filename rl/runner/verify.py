@@ -1,0 +1,170 @@
+"""Carries stored runs across a change that today's code shows to be harmless."""
+
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from rl import sources
+from rl.config.choice import Choice
+from rl.config.tree import Config
+from rl.errors import InputError, RunError
+from rl.planning import identity
+from rl.planning.arm import Entry
+from rl.planning.plan import Trace, make_entry
+from rl.planning.prepare import Preparer
+from rl.runner.sweep import run_here
+from rl.script import Script, recall
+from rl.store import catalog, files, filters
+from rl.store.arms import SCRIPT, Folder, Study
+from rl.store.catalog import Row
+
+NEVER_SAVE = 1e30
+
+
+@dataclass
+class Check:
+    """Of one stored version of an arm."""
+
+    row: Row  # the run that is trained again
+    runs: int
+    study: Study
+    folder: Folder
+    entry: Entry | None = None
+    result: str = ""  # current, verified, differs or skipped
+    detail: str = ""
+
+    def summary(self) -> Row:
+        names = {key: self.row[key] for key in ("study", "task", "arm", "version")}
+        return names | {"runs": self.runs, "result": self.result, "detail": self.detail}
+
+
+class _Recalling(Preparer):
+    """Takes from the stored run whatever the working folder no longer has."""
+
+    def __init__(self, run: Path, record: files.Record) -> None:
+        homes = [Path(home) for home in record["import_paths"]]
+        sources.search(homes)
+        super().__init__([*homes, sources.shipped("conf")])
+        self.run, self.record = run, record
+
+    def inputs(self, config: Config) -> dict[str, str]:
+        try:
+            return super().inputs(config)
+        except InputError:
+            return files.read_json(self.run / files.INPUTS, dict[str, str])
+
+    def script(self, config: Config) -> Script:
+        try:
+            return super().script(config)
+        except (InputError, AttributeError):
+            return recall(self.run.parent / SCRIPT, self.record["libraries"]["python"])
+
+
+def verify(root: str | Path, words: Sequence[str]) -> list[Check]:
+    sources.forget_edited()
+    checks = list(_candidates(filters.select(catalog.scan(root), words)))
+    if not checks:
+        raise InputError("no finished runs match")
+    trace = cache(sources.trace)
+    with tempfile.TemporaryDirectory() as scratch:
+        for i, check in enumerate(checks):
+            if not check.result:
+                _prepare(check, Path(scratch, str(i)), trace)
+        waiting = [(check, check.entry.arm) for check in checks if check.entry and not check.result]
+        if waiting:
+            run_here([(arm, [check.row["seed"]]) for check, arm in waiting], None, NEVER_SAVE)
+        for check, arm in waiting:
+            differs = _difference(Path(check.row["path"]), arm.path(check.row["seed"]))
+            check.result, check.detail = (
+                ("differs", differs) if differs else ("verified", check.detail)
+            )
+    try:
+        for check in checks:
+            if check.entry and check.result in ("verified", "current"):
+                _carry(check, check.entry.arm.key, check.entry.arm.version)
+    except OSError as error:
+        raise RunError.unwritable(error) from error
+    return checks
+
+
+def _candidates(rows: Sequence[Row]) -> Iterator[Check]:
+    by_folder, study_at = defaultdict(list), cache(Study)
+    for row in rows:
+        if row["status"] == "finished" and not row["copy"]:
+            by_folder[Path(row["path"]).parent].append(row)
+    for path, runs in by_folder.items():
+        study = study_at(path.parent)
+        folders = study.folders[runs[0]["arm_id"]]
+        if folder := next((each for each in folders if each.path == path), None):
+            check = Check(runs[0], len(runs), study, folder)
+            shown = [x for x in folders if not x.notes.superseded and x.has_result()]
+            if folder.notes.superseded and _settings(folder) not in map(_settings, shown):
+                check.result, check.detail = "skipped", "the arm no longer has these settings"
+            elif runs[0].get("task.repeatable") is False:
+                check.result, check.detail = "skipped", "its task is not repeatable"
+            yield check
+
+
+def _choice(record: files.Record) -> Choice:
+    config = dict(record["config"])
+    seeds, fitted, by_seed = [config.pop("seed")], record.get("fitted", []), record.get("by_seed")
+    return Choice(config, seeds, {}, {}, {}, fitted, {}, by_seed or {})
+
+
+def _settings(folder: Folder) -> Config:
+    choice = _choice(folder.sample)
+    flat = identity.template(choice) if choice.by_seed else identity.stored(choice.config)
+    try:
+        return identity.essence(flat, choice.config)
+    except InputError:  # its code is gone
+        return flat
+
+
+def _prepare(check: Check, scratch: Path, trace: Trace) -> None:
+    run = Path(check.row["path"])
+    record = files.read_record(run)
+    try:
+        entry = make_entry(check.row["arm_id"], [_choice(record)], _Recalling(run, record), trace)
+    except InputError as error:
+        check.result, check.detail = "skipped", str(error)
+        return
+    check.entry, entry.arm.folder = entry, scratch
+    now = entry.arm.record(check.row["seed"])
+    check.detail = "; ".join(identity.changes(record, now, entry.arm.code))
+    if check.folder.counts_as(entry.arm.version):
+        check.result, check.detail = "current", ""
+
+
+def _difference(stored: Path, new: Path) -> str | None:
+    """A later release may log and keep more, but all that was stored must come again."""
+    record = files.read_record(new)
+    if record["status"] != "finished":
+        return f"the run {record['status']}: {record['error']}"
+    if files.read_bytes(stored / files.EPISODES) != files.read_bytes(new / files.EPISODES):
+        return "the episodes differ"
+    before, after = files.read_points(stored), files.read_points(new)
+    if [point["step"] for point in before] != [point["step"] for point in after]:
+        return "it logs at other steps"
+    for old, point in zip(before, after):
+        if tags := [tag for tag in old if old[tag] != point.get(tag)]:
+            return f"{tags[0]} differs at step {old['step']:,.0f}"
+    if (stored / files.AGENT).exists():
+        if not (new / files.AGENT).exists():
+            return "it keeps no agent"
+        with np.load(stored / files.AGENT) as kept, np.load(new / files.AGENT) as made:
+            for name in set(kept) - {"tree"}:
+                if name not in made or kept[name].tobytes() != made[name].tobytes():
+                    return f"the agent's {name} differs"
+    return None
+
+
+def _carry(check: Check, key: str, version: str) -> None:
+    if not check.folder.counts_as(version):
+        check.folder.annotate(verified=[*check.folder.notes.verified, version])
+    check.study.ask_for(key, version)
+    check.study.supersede(key, version)

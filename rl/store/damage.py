@@ -1,0 +1,90 @@
+"""Whether a run's files hold what its record says that they must."""
+
+import zipfile
+from pathlib import Path
+from typing import NamedTuple
+
+import google_crc32c
+
+from rl import sources
+from rl.store import files
+from rl.store.files import Record
+
+CHUNK = 2**22
+Seal = tuple[int, int]  # a file's size and CRC-32C
+EMPTY: Seal = 0, 0
+
+
+class State(NamedTuple):
+    status: str
+    error: str | None
+
+
+def extend(seal: Seal, data: bytes) -> Seal:
+    return seal[0] + len(data), google_crc32c.extend(seal[1], data)
+
+
+def holds(path: Path, seal: Seal, or_more: bool = False) -> bool:
+    found = EMPTY
+    try:
+        with path.open("rb", buffering=0) as file:
+            while data := file.read(min(CHUNK, seal[0] - found[0])):
+                found = extend(found, data)
+            return found == tuple(seal) and (or_more or not file.read(1))
+    except OSError:
+        return False
+
+
+def state(run: Path, record: Record) -> State:
+    """A record that says `running` is believed only while its lock is held."""
+    status = record["status"]
+    if status == "running":
+        if files.is_running(run):
+            return State(status, None)
+        record = files.readable_record(run) or record  # it may just have ended
+        status = "interrupted" if record["status"] == "running" else record["status"]
+    if name := damaged_file(run, record):
+        return State("damaged", f"{name} is missing, cut short or changed")
+    return State(status, record.get("error"))
+
+
+def is_done(run: Path, record: Record) -> bool:
+    return record.get("status") in files.DONE and not damaged_file(run, record)
+
+
+def damaged_file(run: Path, record: Record) -> str | None:
+    if "files" in record:
+        return next((x for x, seal in record["files"].items() if not holds(run / x, seal)), None)
+    return _implausible_file(run, record)
+
+
+def _implausible_file(run: Path, record: Record) -> str | None:
+    """A run that is unfinished, or of format 1, has no checksums. Its files must still agree."""
+    points, episodes = files.read_points(run), files.read_episodes(run)
+    last = points[-1] if points else {"episode": 0}
+    final = {tag: x for tag, x in record.get("final", {}).items() if x is not None}
+    lines = files.read_bytes(run / files.SCALARS).count(b"\n")
+    if len(points) != lines or not all("step" in x and "episode" in x for x in points):
+        return files.SCALARS
+    if (final and last != final) or (points and points[0]["step"] != 0):
+        return files.SCALARS
+    enough = len(episodes) == record["episode"] if final else len(episodes) >= last["episode"]
+    if not enough or (episodes["truncated"] > 1).any() or not episodes["length"].all():
+        return files.EPISODES
+    if final and (run / files.AGENT).exists() and not _is_whole_archive(run / files.AGENT):
+        return files.AGENT
+    try:
+        texts = files.read_json(run / files.INPUTS, dict[str, str]) if final else {}
+    except files.Unreadable:
+        return files.INPUTS
+    if final and {key: sources.digest(text) for key, text in texts.items()} != record["inputs"]:
+        return files.INPUTS
+    return None
+
+
+def _is_whole_archive(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None
+    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError):
+        return False

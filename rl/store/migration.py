@@ -1,0 +1,75 @@
+"""Format 1, which tdlab 0.1.0 wrote. Its records become today's as they are read."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rl import sources
+from rl.config.tree import Config
+
+_NAMES = {
+    "rl.agents.q_learning.QLearning": "tdlab:q_learning",
+    "rl.agents.sarsa.sarsa": "tdlab:sarsa",
+    "rl.agents.expected_sarsa.ExpectedSarsa": "tdlab:expected_sarsa",
+    "rl.agents.double_q.double_q": "tdlab:double_q",
+    "rl.agents.sarsa_lambda.sarsa_lambda": "tdlab:sarsa_lambda",
+    "rl.agents.dyna_q.dyna_q": "tdlab:dyna_q",
+    "rl.agents.uniform.uniform": "tdlab:random",
+    "rl.agents.dqn_config.dqn": "tdlab:dqn",
+    "rl.agents.conv.ConvNet": "tdlab:conv_net",
+    "rl.envs.grid.grid": "tdlab:grid",
+    "rl.envs.mdp_file.mdp_file": "tdlab:mdp",
+    "rl.envs.gym.GymEnv": "tdlab:gym",
+    "rl.envs.cartpole.cartpole": "tdlab:cartpole",
+    "rl.envs.acrobot.acrobot": "tdlab:acrobot",
+    "rl.envs.mountain_car.mountain_car": "tdlab:mountain_car",
+}
+# Keys that have come since: the value that means "as before", and the default.
+_ADDED = {
+    ("env", "tdlab:gym"): ("action_mask", False, True),
+    ("agent", "tdlab:dyna_q"): ("model", "last", "counts"),
+}
+# What the tasks' files gave tabular agents, where defaults now follow from the task.
+_TUNED: dict[str, Config] = {
+    "tdlab:grid": {"agent.initial_value": 1, "agent.epsilon.end": 0, "agent.lr_scale.end": 0},
+    "tdlab:mdp": {"agent.lr_scale.end": 0},
+    "tdlab:gym": {"agent.lr_scale.end": 0.05},
+}
+
+
+def upgrade(record: dict[str, Any]) -> dict[str, Any]:
+    if record["format"] != 1:
+        return record
+    config = _renamed(record["config"])
+    for (group, target), (key, as_before, _) in _ADDED.items():
+        if config[group]["_target_"] == target:
+            config[group].setdefault(key, as_before)
+    lacked = {"trial": {"first_format": True}, "data": {}, "seconds": None, "backend": None}
+    return lacked | record | {"config": config}
+
+
+def _renamed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {k: _NAMES.get(x, x) if k == "_target_" else _renamed(x) for k, x in value.items()}
+    return list(map(_renamed, value)) if isinstance(value, list) else value
+
+
+def is_edited(record: dict[str, Any], module: str, code: sources.Code) -> bool:
+    """Whether a module that a run used is another in today's `code`."""
+    if record["format"] == 1:  # whose hashes covered messages too
+        return record["sources"][module] != sources.digest_with_messages(code.files[module])
+    return record["sources"][module] != code.digests[module]
+
+
+def first_configs(flat: Config, unfitted: Config) -> Iterator[Config]:
+    """What 0.1.0 may have made of the command that now gives this flat, stored config.
+
+    `unfitted` has the plain default of each key whose value follows from the task.
+    """
+    plain, target = flat | unfitted, flat["env._target_"]
+    for (group, owner), (key, as_before, default) in _ADDED.items():
+        if flat[f"{group}._target_"] == owner and flat.get(f"{group}.{key}") == default:
+            plain[f"{group}.{key}"] = as_before
+    yield plain
+    if target == "tdlab:mdp" and flat["env.max_steps"] is None:
+        yield (plain := plain | {"env.max_steps": 200})
+    yield plain | {key: x for key, x in _TUNED.get(target, {}).items() if key in unfitted}
