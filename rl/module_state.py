@@ -23,7 +23,7 @@ from rl import reads, sources
 _PLAIN = str, bytes, int, float, complex, np.generic, Path, type(None)
 _baselines: dict[Any, dict[str, str]] = {}  # by module object: what no script has touched
 _assigned: dict[Any, set[str]] = {}
-_earlier: set[str] = set()  # the modules that were there when this command began
+_arrivals: dict[Any, dict[str, str]] = {}  # the user's other modules, as this command found them
 
 
 def values(module: Any) -> dict[str, Any]:
@@ -62,7 +62,10 @@ def fingerprints(module: Any) -> dict[str, str]:
 @contextmanager
 def command() -> Iterator[None]:
     """What changes between commands is the script's doing, and during one the module's own."""
-    _earlier.update(sys.modules)
+    _arrivals.clear()
+    for module in sources.users_modules(list(sys.modules)):
+        if module not in _baselines:
+            _arrivals[module] = fingerprints(module)
     for module, before in _baselines.items():
         _assigned[module] |= {k for k, x in fingerprints(module).items() if before.get(k) != x}
     try:
@@ -75,9 +78,9 @@ def inspect(names: Iterable[str]) -> tuple[set[Path], dict[str, Any]]:
     """The files that these modules read as they are imported, and what a script assigned."""
     modules = {name: sys.modules[name] for name in names if name in sys.modules}
     unknown = {name: module for name, module in modules.items() if module not in _baselines}
-    fresh = _import_elsewhere(sorted(unknown.keys() & _earlier))
+    fresh = _import_elsewhere(sorted(name for name in unknown if unknown[name] in _arrivals))
     for name, module in unknown.items():
-        _baselines[module] = now = fingerprints(module)
+        _baselines[module] = now = _arrivals.get(module) or fingerprints(module)
         paths, pristine = fresh.get(name, ((), now))
         reads.by_module[name] |= set(map(Path, paths))
         _assigned[module] = {key for key in now if pristine.get(key) != now[key]}

@@ -14,7 +14,7 @@ import sys
 import types
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -114,7 +114,7 @@ def _load(data: bytes) -> dict[str, Any]:
 
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, Meta):  # as in `Probability`
+        if isinstance(value, Meta) or _is_own_cache(value):  # a Meta, as in `Probability`
             return _reduce(value)
         reduced = super().reducer_override(value)
         if isinstance(value, type) and isinstance(reduced, tuple) and len(reduced) > 2:
@@ -127,8 +127,21 @@ class _Pickler(cloudpickle.Pickler):
 def _reduce(value: Any) -> Any:
     if isinstance(value, Meta):
         return partial(Meta, **dict(value.__rich_repr__())), ()
+    if _is_own_cache(value):
+        return _cached, (value.__wrapped__, value.cache_parameters())
     special = _Pickler.dispatch_table.get(type(value))
-    return special(value) if special else value.__reduce_ex__(4)
+    reduced = special(value) if special else value.__reduce_ex__(4)
+    if isinstance(reduced, str) and getattr(value, "__module__", None) == "__main__":
+        raise pickle.PicklingError(f"{reduced} is pickled by its name alone")
+    return reduced
+
+
+def _is_own_cache(value: Any) -> bool:
+    return type(value) is type(_load) and not _is_importable(value)
+
+
+def _cached(function: Any, options: dict[str, Any]) -> Any:
+    return lru_cache(**options)(function)
 
 
 def _is_importable(value: Any) -> bool:
@@ -146,15 +159,19 @@ class _Walk:
         self.hash = hashlib.sha256()
         self.classes: list[type] = []
         self.modules: set[str] = set()
-        self.seen: dict[int, Any] = {}
+        self.seen: dict[int, tuple[int, Any]] = {}
+        self.named = 0  # so that an object which comes again is told from another that does
 
     def add(self, value: Any) -> None:
         if value is None or isinstance(value, str | bytes | int | float | complex):
             self.hash.update(f"{value!r},".encode())
         elif isinstance(value, tuple) or id(value) not in self.seen:
-            self.seen[id(value)] = value
+            self.seen[id(value)] = self.named, value
+            self.named += not isinstance(value, tuple)
             for inner in self._contents(value):
                 self.add(inner)
+        else:
+            self.hash.update(b"#%d" % self.seen[id(value)][0])
         self.hash.update(b";")
 
     def _contents(self, value: Any) -> Iterator[Any]:
@@ -182,7 +199,7 @@ class _Walk:
         elif isinstance(value, set | frozenset):
             yield from sorted(value, key=repr)
         elif isinstance(value, np.random.Generator | np.random.RandomState | random.Random):
-            yield type(value)
+            yield type(value), _seed_of(value)
         else:
             reduced = _reduce(value)
             yield from (list(x) if isinstance(x, Iterator) else x for x in reduced)
@@ -193,15 +210,22 @@ class _Walk:
             code = code.replace(co_consts=(None, *code.co_consts[1:]))
         yield code, function.__defaults__, function.__kwdefaults__
         yield from (cell.cell_contents for cell in function.__closure__ or ())
-        for step in _instructions(code):
+        for step in instructions(code):
             if step.opname == "IMPORT_NAME":
                 self.modules.add(step.argval)
             elif step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
                 yield function.__globals__.get(step.argval)
 
 
-def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
+def _seed_of(generator: Any) -> int | None:
+    """If a person chose one."""
+    bits = getattr(generator, "bit_generator", None)
+    entropy = getattr(getattr(bits, "seed_seq", None), "entropy", None)
+    return entropy if isinstance(entropy, int) and entropy < 2**64 else None
+
+
+def instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
     for step in dis.get_instructions(code):
         yield step
         if isinstance(step.argval, types.CodeType):
-            yield from _instructions(step.argval)
+            yield from instructions(step.argval)

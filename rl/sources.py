@@ -7,13 +7,14 @@ import pkgutil
 import re
 import site
 import sys
+import sysconfig
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.machinery import ModuleSpec
-from inspect import ismodule
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from rl import reads
@@ -98,9 +99,17 @@ def watch(node: dict[str, Any]) -> Iterator[set[Path]]:
         with reads.watch(found := _read_by.setdefault(text, set())):
             yield found
     finally:
-        new = (sys.modules[name] for name in sys.modules.keys() - before)
-        paths = ((each.__name__, vars(each).get("__file__")) for each in new if ismodule(each))
-        _note_loaded(name for name, path in paths if path and not is_installed(Path(path)))
+        _note_loaded(each.__name__ for each in users_modules(sys.modules.keys() - before))
+
+
+def users_modules(names: Iterable[str]) -> Iterator[ModuleType]:
+    """Those among these imported ones that are neither ours nor installed."""
+    libraries = *site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")
+    for name in users(names):
+        module = sys.modules[name]
+        path = vars(module).get("__file__") if type(module) is ModuleType else None
+        if path and name != "__main__" and not path.startswith(libraries):
+            yield module
 
 
 def _note_loaded(modules: Iterable[str]) -> None:

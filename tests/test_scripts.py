@@ -113,3 +113,50 @@ def test_an_id_of_a_package_that_the_script_imported_runs():
     words = "env=gym env.id=MiniGrid-Empty-5x5-v0 env.wrappers=[minigrid.wrappers.ImgObsWrapper]"
     python(f"import minigrid, rl; rl.run(*'{words} agent=random steps=1 seed=0,1'.split())")
     assert list(rl.load_runs().status) == ["finished"] * 2
+
+
+SETTINGS = """
+PRIZE, EXTRAS, PLAYED = 0.0, {"tip": 0.0}, []
+class Rules:
+    bonus = 0.0
+"""
+TUNING_A_MODULE = """
+import functools
+import gymnasium as gym
+import rl, settings
+
+LEVELS = [[10.0], [20.0]]
+
+@functools.lru_cache
+def base():
+    return 100.0
+
+class Till(gym.Env):
+    observation_space = action_space = gym.spaces.Discrete(1)
+    def __init__(self, level):
+        self.pay = LEVELS[LEVELS.index(level)][0]
+    def reset(self, *, seed=None, options=None):
+        settings.PLAYED.append(1)
+        return 0, {}
+    def step(self, action):
+        set_here = settings.PRIZE + settings.EXTRAS["tip"] + settings.Rules.bonus
+        return 0, base() + self.pay + set_here, True, False, {}
+
+def paid(level):
+    gym.register("Till-v0", Till, kwargs={"level": LEVELS[level]})
+    runs = rl.run("env=gym", "env.id=Till-v0", "agent=random", "steps=2", "seed=0,1")
+    return set(rl.load_episodes(runs)["return"])
+
+settings.PRIZE = 1.0
+assert paid(0) == paid(0) == {111}
+assert paid(1) == {121}
+settings.EXTRAS["tip"], settings.Rules.bonus = 2.0, 4.0
+assert paid(1) == {127}
+"""
+
+
+def test_what_a_script_sets_in_a_module_reaches_the_workers_and_the_identity():
+    Path("settings.py").write_text(SETTINGS)
+    Path("study.py").write_text(TUNING_A_MODULE)
+    subprocess.run([sys.executable, "study.py"], check=True)
+    assert len(stamps()) == 6

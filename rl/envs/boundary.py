@@ -47,6 +47,9 @@ class Boundary:
         self.game = np.zeros(2 if source.game else 0)
         self.obs: Observation = None
         self.mask: bytes | None = None  # quicker than an array, for so few values
+        self.on_trial = False  # which makes checks that would slow every step
+        native = isinstance(source, Native)
+        self.unmask = "remove its action_masks" if native else "set env.action_mask=false"
         self.check: Check | None = None
         self._spare: Boundary | None = None  # a second build, for `copy` to load into
 
@@ -64,18 +67,25 @@ class Boundary:
         if self.mask is not None and not self.mask[action]:
             raise InputError(
                 "the agent chose an action that the task's mask forbids; have it choose among "
-                "spec.legal_actions(obs), or set env.action_mask=false"
+                f"spec.legal_actions(obs), or {self.unmask}"
             )
         raw, reward, terminated, truncated, info = source.env.step(action + source.first_action)
         obs, reward, terminated = source.encode(raw), float(reward), bool(terminated)
         if self.read_mask:
             mask = None if terminated else self.read_mask(raw, info)
             obs = self._masked(obs, mask, terminated or truncated)
+        elif self.on_trial and source.obeys_mask and "action_mask" in (info or ()):
+            raise InputError(
+                f"its step gives an action_mask, and its reset none; "
+                f"give one there too, or {self.unmask}"
+            )
         if self.check:
             self.check(self.obs, action, obs, reward, terminated)
         if source.game and (terminated or truncated or source.game.over):
             truncated = True  # the loop drops this if it terminated
             self._end_episode()
+        elif source.game:  # the loop's own limit may end the episode
+            self.game[SCORE], self.game[GOES_ON] = source.game.score, False
         self.obs = obs
         return obs, reward, terminated, bool(truncated)
 
@@ -84,7 +94,7 @@ class Boundary:
             game.over = False
         if reseed or self.findings.seed_each_episode:
             return self.source.env.reset(seed=int(self.seeds.integers(2**31)))
-        return self.source.env.reset()
+        return self.source.env.reset(seed=None)  # its own default may be a number
 
     def _end_episode(self) -> None:
         """A wrapper may end the agent's episode and not the game's. Only its reset tells."""
@@ -97,12 +107,17 @@ class Boundary:
 
     def _masked(self, obs: Observation, given: Any, ended: bool) -> Observation:
         mask = np.asarray(() if given is None else given, bool)
+        if self.on_trial and given is not None and (mask != given).any():
+            raise InputError(
+                f"the task gave the mask {given}; give 1 for each legal action and 0 for "
+                f"each other, or {self.unmask}"
+            )
         self.mask = mask.tobytes()
         if 1 not in self.mask:
             if not ended:
                 raise InputError(
                     "the task gave no legal action, yet its episode goes on; end the episode "
-                    "there, or set env.action_mask=false"
+                    f"there, or {self.unmask}"
                 )
             self.mask = None
             return obs if self.spec.sizes else self.with_mask(obs, np.ones(self.spec.n_actions))
@@ -114,7 +129,7 @@ class Boundary:
         if mask.shape != (spec.n_actions,):
             raise InputError(
                 f"the task's mask has the shape {mask.shape}, for {spec.n_actions} actions; "
-                "correct it, or set env.action_mask=false"
+                f"correct it, or {self.unmask}"
             )
         if spec.legal is None:
             return np.concatenate([obs, mask], dtype=obs.dtype, casting="unsafe")
@@ -139,12 +154,15 @@ class Boundary:
         legal = self.spec.legal if self.spec.masked else None
         masks = None if legal is None else legal.copy()
         try:
+            twin.seeds = rng
+            if not state.complete:  # what is left out may hold a generator, which needs a seed
+                restore(twin.rng, snapshot(np.random.default_rng(rng.integers(2**32))))
+                twin._reset_source(reseed=True)
             instance.load(twin.source.layers, state, shared)
-            twin.spec, twin.seeds, twin.check = self.spec, rng, None
+            twin.spec, twin.check = self.spec, None
             twin.limit(limit)
             twin.freeze()
-            # What could not be copied may hold a generator, which only a seed can reach.
-            twin.start_game(reseed=not state.complete)
+            twin.start_game()
             yield twin
         finally:
             if legal is not None:

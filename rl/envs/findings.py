@@ -23,6 +23,7 @@ class Findings(msgspec.Struct, frozen=True, omit_defaults=True):
     cutoff: int | None = None  # the limit that is applied if the task asks for none
     rewards_differ: bool = False  # whether wrappers pay the agent other than the game's score
     ranges: tuple[Range, ...] = ()
+    ranges_by_seed: bool = False  # each seed's task has ranges of its own, which its run measures
     first_format: bool = False  # a run of 0.1.0, which had no trial
 
     def fit(self, spec: Spec) -> Spec:

@@ -79,6 +79,8 @@ class GymEnv:
             return self._unless_remapped(lambda _, info: info.get("action_mask"), self.core)
         if isinstance(obs, dict) and "action_mask" in obs:
             return self._unless_remapped(lambda obs, _: obs["action_mask"], self.core)
+        if (game := self.game) and game.mask is not None:  # a wrapper has flattened or dropped it
+            return self._unless_remapped(lambda *_: game.mask, self.core)
         return None
 
     def wrong_form(self) -> str | None:
@@ -107,6 +109,7 @@ class Game(gymnasium.Wrapper[Any, Any, Any, Any]):
         super().__init__(env)
         self.score, self.length, self.over, self.limit = 0.0, 0, False, limit or NEVER
         self.declared, self.resets = limit or getattr(env.unwrapped, "max_steps", 10_000), 0
+        self.mask: Any = None  # in the game's own observation
 
     @property
     def spec(self) -> Any:  # type: ignore[override]
@@ -117,10 +120,17 @@ class Game(gymnasium.Wrapper[Any, Any, Any, Any]):
         self.resets += 1
         if not self.over:  # else the boundary has yet to read them
             self.score, self.length = 0.0, 0
-        return self.env.reset(**options)
+        first = self.env.reset(**options)
+        self._note_mask(first[0])
+        return first
+
+    def _note_mask(self, obs: Any) -> None:
+        if isinstance(obs, dict):
+            self.mask = obs.get("action_mask")
 
     def step(self, action: Any) -> Any:
         obs, reward, terminated, truncated, info = self.env.step(action)
+        self._note_mask(obs)
         if not self.over:
             self.score, self.length = self.score + float(reward), self.length + 1
         truncated = truncated or self.length >= self.limit

@@ -100,6 +100,22 @@ def seed_generators(layers: Sequence[Any], rng: np.random.Generator) -> None:
     _save(layers, (), seed)
 
 
+def generator_states(layers: Sequence[Any]) -> list[bytes]:
+    found: list[bytes] = []
+    _save(
+        layers,
+        (),
+        lambda x: found.append(pickle.dumps(_state(x))) if isinstance(x, Generator) else None,
+    )
+    return [*found, *(pickle.dumps(_state(each)) for each in _GLOBAL_GENERATORS)]
+
+
+def _state(generator: Any) -> Any:
+    if isinstance(generator, np.random.Generator):
+        return generator.bit_generator.state
+    return generator.getstate() if isinstance(generator, random.Random) else generator.get_state()
+
+
 def _is_space(value: Any) -> bool:
     return hasattr(type(value), "sample") and "_np_random" in getattr(value, "__dict__", ())
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rl import chance
-from rl.core import Array
+from rl.core import NEVER, Array
 from rl.envs.boundary import Boundary
 from rl.envs.finite import Mdp, make_tables
 from rl.errors import cause
@@ -45,7 +45,8 @@ class Published:
             rows = [row for row in rows if row[0] in masks and masks[row[0]][row[1]]]
         n = self.spec.n_actions
         tables = make_tables(self.start, n, rows)
-        self.mdp = Mdp(tables, range(self.spec.n_states), [str(a) for a in range(n)])
+        actions = [str(action + task.source.first_action) for action in range(n)]
+        self.mdp = Mdp(tables, range(self.spec.n_states), actions)
         self.masks = masks if self.spec.masked else {}
 
     def _read(self, task: Boundary, core: Any) -> None:
@@ -120,7 +121,7 @@ class _Walk:
 
     def _reset(self) -> int:
         self.task.start_game()
-        state = self.task.reset()
+        state, self.length = self.task.reset(), 0
         if (state, 0.0) not in self.starts:
             raise Inexact(f"it started in state {state}, which its table does not list")
         self._weigh("start", self.starts, (state, 0.0))
@@ -143,6 +144,9 @@ class _Walk:
             action = int(legal[int(self.rng.random() * len(legal))])
         to, reward, terminated, truncated = self.task.step(action)
         outcome = self.table.match(state, action, to, reward, terminated)
+        self.length += 1
+        if truncated and not terminated and self.length < (self.task.findings.own_limit or NEVER):
+            raise Inexact(f"it truncates an episode in state {to}, which its table does not say")
         self._weigh((state, action), self.table.outcomes[state, action], outcome)
         if not (terminated or truncated):
             self._meet(to)

@@ -26,6 +26,7 @@ class Source(Protocol):
     spec: Spec  # as the task declares it
     encode: Callable[[Any], Observation]
     first_action: int
+    obeys_mask: bool
     max_steps: int | None  # the limit that the config or the task asks the loop to apply
     threshold: float | None
     modules: list[str]
@@ -45,7 +46,7 @@ class Native:
     """A task with tdlab's own interface."""
 
     game: Game | None = None
-    first_action = 0
+    first_action, obeys_mask = 0, True
 
     def __init__(self, task: Any, target: str, max_steps: int | None) -> None:
         if missing := [name for name in ("spec", "reset", "step") if not hasattr(task, name)]:

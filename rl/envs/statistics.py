@@ -42,8 +42,10 @@ class Statistics:
 
 
 def _differ(trained: Any, untrained: Any) -> bool:
-    obs, shown = trained.env.reset()[0], []
+    obs, shown, own = trained.env.reset()[0], [], untrained.env
+    untrained.env = trained.env  # a wrapper may read the task itself
     for wrapper in trained, untrained:
         with chance.aside(0):
             shown.append(pickle.dumps(wrapper.observation(copy.deepcopy(obs))))
+    untrained.env = own
     return shown[0] != shown[1]

@@ -45,6 +45,7 @@ def _probabilities(mdp: Mdp, policy: Any) -> Array:
     if isinstance(policy, dict | pd.Series):  # an action's name for each state
         policy = pd.get_dummies(pd.Series(policy))
     if isinstance(policy, pd.DataFrame):
+        policy = policy.rename(columns=str)
         policy = policy.astype(float).reindex(index=mdp.states, columns=mdp.actions).fillna(0)
     table = np.asarray(policy)
     if table.ndim == 1 and table.dtype.kind in "iu":

@@ -124,7 +124,9 @@ def _prepare(setup: Setup, needs_end: bool) -> Prepared:
         try:
             findings, steps, ends = trial.try_out(setup, needs_end and not twin)
             if twin and not node["wrappers"]:
-                findings = structs.replace(findings, ranges=twins.ranges(twin))
+                findings = structs.replace(
+                    findings, ranges=twins.ranges(twin), ranges_by_seed=False
+                )
             with closing(build_task(replace(setup, findings=findings), trial.SEED)) as task:
                 pass
         except (Exception, SystemExit) as error:

@@ -8,7 +8,7 @@ import re
 import time
 from collections import Counter
 from contextlib import closing
-from itertools import groupby
+from dataclasses import replace
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
@@ -17,20 +17,18 @@ from msgspec import structs
 
 from rl import chance, loop
 from rl.build import GYM, Setup, build_agent, build_task, source_builder
-from rl.core import NEVER, Array, Spec, Transition
+from rl.core import NEVER, Spec, Transition
 from rl.envs import instance
 from rl.envs.boundary import Boundary
-from rl.envs.findings import Findings, Range
+from rl.envs.findings import Findings
 from rl.errors import InputError
 from rl.loop import GOES_ON, SCORE
+from rl.planning import ranges, sharing
 
 SEED = 0
 STEPS, IMAGE_STEPS = 1000, 200  # of random play
 EPISODES, EPISODE_STEPS = 4, 25  # of the play that two builds must repeat
 PROBE_STEPS, PROBE_SECONDS = 20_000, 10  # of waiting for an episode to end by itself
-LOOSE = 16  # bounds are replaced if they are so many times as wide as what was seen
-MAX_CELLS = 2_000_000
-FEW = 16  # values in an observation; more are taken for a picture or a board
 _LIMIT_NAMES = re.compile(r"_?max_(episode_)?steps")
 _LIKE_LIMITS = re.compile(r"max.*(steps?|length|len|time|t)$|horizon|time_limit|episode_len")
 
@@ -46,7 +44,8 @@ def try_out(setup: Setup, needs_end: bool = False) -> Trial:
     with closing(_build(setup, findings)) as task, chance.aside(SEED):
         default = 10_000 if setup.config["env"]["_target_"] == GYM and not task.spec.sizes else 1000
         play = _Play(task)
-        steps = play.take(IMAGE_STEPS if task.spec.width > 1000 else STEPS)
+        with sharing.refused(task.source.layers):
+            steps = play.explore()
         stated, guessed = _limits(task)
         tabled = hasattr(task.source.core, "P")  # its limit then follows from the table
         if not (play.limit or stated or tabled) or (needs_end and not play.lengths):
@@ -62,9 +61,31 @@ def try_out(setup: Setup, needs_end: bool = False) -> Trial:
                 *(2 * n for n in play.lengths if n > default and not own),
             ),
             rewards_differ=play.rewards_differ,
-            ranges=() if task.spec.sizes else _ranges(task.spec, steps),
+            ranges=() if task.spec.sizes else ranges.measure(task.spec, steps),
         )
+    if 0 < task.spec.width <= ranges.FEW and _other_seeds_stray(setup, findings, task.spec):
+        findings = structs.replace(findings, ranges_by_seed=True)
     return Trial(findings, steps, bool(play.lengths or own))
+
+
+def _other_seeds_stray(setup: Setup, findings: Findings, declared: Spec) -> bool:
+    """Whether their tasks leave the ranges that stand in for missing bounds."""
+    low, high = findings.fit(declared).bounds()
+    for seed in () if np.array_equal((low, high), declared.bounds()) else (SEED + 1, SEED + 2):
+        with closing(_build(setup, findings, seed)) as task, chance.aside(seed):
+            seen = ranges.observed(declared, _Play(task).take(100))
+        if ((seen < low) | (seen > high)).mean(axis=0).max() > 0.1:
+            return True
+    return False
+
+
+def for_seed(setup: Setup, seed: int) -> Setup:
+    if not setup.findings.ranges_by_seed:
+        return setup
+    bare = structs.replace(setup.findings, ranges=())
+    with closing(_build(setup, bare, seed)) as task, chance.aside(seed):
+        own = ranges.measure(task.spec, _Play(task).explore())
+    return replace(setup, findings=structs.replace(bare, ranges=own))
 
 
 def check_obedience(setup: Setup) -> None:
@@ -77,9 +98,11 @@ def check_obedience(setup: Setup) -> None:
             loop.driver(task.env, actor, track)(EPISODES * EPISODE_STEPS, NEVER)
 
 
-def _build(setup: Setup, findings: Findings) -> Boundary:
-    with chance.aside(SEED):
-        return Boundary(source_builder(setup), SEED, findings)
+def _build(setup: Setup, findings: Findings, seed: int = SEED) -> Boundary:
+    with chance.aside(seed):
+        task = Boundary(source_builder(setup), seed, findings)
+    task.on_trial = True
+    return task
 
 
 class _Play:
@@ -95,12 +118,25 @@ class _Play:
     def take(self, n: int) -> list[Transition]:
         return [self.step() for _ in range(n)]
 
-    def step(self) -> Transition:
+    def explore(self) -> list[Transition]:
+        """Then with each action held for a while, which gets much further (Dabney et al. 2021)."""
+        n = IMAGE_STEPS if self.task.spec.width > 1000 else STEPS
+        steps = self.take(n)
+        while len(steps) < 1.5 * n:
+            draw, hold = self.rng.random(), int(min(self.rng.random() ** -1.5, n / 10))
+            for _ in range(hold):
+                steps.append(self.step(draw))
+                if self.length == 0:
+                    break
+        return steps
+
+    def step(self, draw: float | None = None) -> Transition:
         task, game = self.task, self.task.source.game
-        action = int(self.rng.random() * task.spec.n_actions)
+        draw = self.rng.random() if draw is None else draw
+        action = int(draw * task.spec.n_actions)
         if task.spec.masked or task.spec.legal is not None:
             legal = task.spec.legal_actions(self.obs).nonzero()[0]
-            action = int(legal[int(self.rng.random() * len(legal))])
+            action = int(legal[int(draw * len(legal))])
         obs, reward, terminated, truncated = task.step(action)
         t = Transition(self.obs, action, reward, obs, terminated, truncated and not terminated)
         self.obs, self.length, self.earned = obs, self.length + 1, self.earned + reward
@@ -165,8 +201,21 @@ def _repeatability(setup: Setup) -> Findings:
         if not _repeats(setup, each_episode, disturbed=True):
             return Findings(repeatable=False)
         findings = each_episode
+    elif not _draws_alike(setup, findings):  # chance that this short play has not met
+        each_episode = Findings(seed_each_episode=True)
+        findings = each_episode if _draws_alike(setup, each_episode) else findings
     drawn = [key for key in differing if not _is_label(values[key])]
     return structs.replace(findings, repeatable=not drawn)
+
+
+def _draws_alike(setup: Setup, findings: Findings) -> bool:
+    """Whether a second episode starts with the same generators in two builds."""
+    states = []
+    for _ in range(2):
+        with closing(_build(setup, findings)) as task, chance.aside(SEED):
+            task.start_game()
+            states.append(instance.generator_states(task.source.layers))
+    return states[0] == states[1]
 
 
 def _repeats(setup: Setup, findings: Findings, disturbed: bool = False) -> bool:
@@ -243,41 +292,3 @@ def _own_limit(play: _Play, stated: list[int]) -> int | None:
     if seen > 1 or (seen and play.longest > STEPS / 2):
         return play.longest
     return min((limit for limit in stated if limit >= play.longest), default=None)
-
-
-# Where its observations lie.
-
-
-def _ranges(spec: Spec, steps: list[Transition]) -> tuple[Range, ...]:
-    """The declared bounds where they say something, and else what was seen, with room to spare."""
-    seen = np.array([obs[: spec.width] for t in steps for obs in (t.obs, t.next_obs)], np.float32)
-    if not np.isfinite(seen).all():
-        raise InputError("it gave an observation that is not a finite number")
-    low, high = spec.bounds()
-    least, most = seen.min(axis=0).astype(float), seen.max(axis=0).astype(float)
-    span = most - least
-    whole = (seen % 1 == 0).all(axis=0) & ((span > 0) | spec.whole | (spec.dtype == np.uint8))
-    pixels = np.broadcast_to((spec.dtype == np.uint8) | spec.pixels, spec.width)
-    low, high = np.where(pixels, low.clip(0), low), np.where(pixels, high.clip(None, 255), high)
-    if spec.width > FEW and len(spec.shape) > 1:  # all places of a picture mean the same
-        least[:], most[:], whole[:] = least.min(), most.max(), whole.all()
-        span = most - least
-    elif pixels.sum() > FEW:
-        least[pixels], most[pixels] = least[pixels].min(), most[pixels].max()
-        span = most - least
-
-    countable = whole & (np.log(high - low + 1)[whole].sum() <= np.log(MAX_CELLS))
-    loose = (span > 0) & (high - low > LOOSE * span) & ~countable
-    beyond = np.maximum(low - least, most - high) > high - low
-    # Play at random sees less than a trained agent will. Whole numbers can afford more room.
-    room = np.where(span > 0, np.where(whole & (spec.width <= FEW), 2 * span, span / 8), 3.0)
-    room = np.where(whole, np.floor(room), room)
-    low = np.where(beyond, -np.inf, low)
-    high = np.where(beyond, np.inf, high)
-    low = np.where(loose | (low < -1e30), np.maximum(low, least - room), low)
-    high = np.where(loose | (high > 1e30), np.minimum(high, most + room), high)
-    whole &= (low % 1 == 0) & (high % 1 == 0)
-    rows: list[Array] = [low, high, whole]
-    return tuple(
-        Range(len(list(same)), *row) for row, same in groupby(zip(*(x.tolist() for x in rows)))
-    )

@@ -9,12 +9,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
 import numba
 
 from rl import jit, sources, state
 from rl.envs.task import UserTask
 from rl.errors import InputError, cause
 from rl.planning.arm import Arm
+from rl.planning.trial import for_seed
 from rl.store import damage, files
 from rl.store.agents import pack_agent
 from rl.store.writer import RunWriter
@@ -94,7 +96,9 @@ def _attempt(arm: Arm, seed: int, control: Control, watch: Any, before: files.Re
         saved = writer.resume()
         if saved is None:
             _count_restart(writer.record, before)
-        training = Training(arm.setup, seed, watch)
+        setup = for_seed(arm.setup, seed)
+        writer.record["trial"] = msgspec.to_builtins(setup.findings)
+        training = Training(setup, seed, watch)
         writer.record |= {"task": training.facts, "backend": _backend(training, arm)}
         if saved is not None:
             training.load_state_dict(saved)

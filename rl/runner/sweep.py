@@ -11,6 +11,7 @@ from rl import chance, provenance, sources
 from rl.config.sweep import Request
 from rl.errors import RunError
 from rl.planning.arm import Arm, Batch, Entry
+from rl.planning.trial import for_seed
 from rl.runner import cluster, job, pool
 from rl.runner.progress import Progress
 from rl.store.arms import Study
@@ -78,7 +79,7 @@ def rehearse(arm: Arm, seed: int, watch: Any) -> None:
     """Train for the watching alone, and store nothing."""
     job.load_code(arm)
     with chance.aside(seed), suppress(FloatingPointError):
-        training = Training(arm.setup, seed, watch)
+        training = Training(for_seed(arm.setup, seed), seed, watch)
         while not training.done:
             training.advance(lambda: None)
             training.take_episodes()

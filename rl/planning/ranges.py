@@ -1,0 +1,57 @@
+"""Where a task's observations lie, from its declared bounds and from play."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+
+from rl.core import Array, Spec, Transition
+from rl.envs.findings import Range
+from rl.errors import InputError
+
+LOOSE, PLACEHOLDER = 16, 1000  # how many times as wide as what was seen doubtful bounds are
+MAX_CELLS = 2_000_000
+FEW = 16  # values in an observation; more are taken for a picture or a board
+
+
+def observed(spec: Spec, steps: Sequence[Transition]) -> Array:
+    seen = np.array([obs[: spec.width] for t in steps for obs in (t.obs, t.next_obs)], np.float32)
+    if np.isnan(seen).any():
+        raise InputError("it gave an observation that is not a number")
+    return seen
+
+
+def measure(spec: Spec, steps: Sequence[Transition]) -> tuple[Range, ...]:
+    """The declared bounds where they say something, and else what was seen, with room to spare."""
+    seen = np.ma.masked_invalid(observed(spec, steps))
+    low, high = spec.bounds()
+    least, most = (x.filled(0).astype(float) for x in (seen.min(axis=0), seen.max(axis=0)))
+    span = most - least
+    whole = (seen.filled(0.5) % 1 == 0).all(axis=0)
+    whole &= (span > 0) | spec.whole | (spec.dtype == np.uint8)
+    pixels = np.broadcast_to((spec.dtype == np.uint8) | spec.pixels, spec.width)
+    low, high = np.where(pixels, low.clip(0), low), np.where(pixels, high.clip(None, 255), high)
+    if spec.width > FEW and len(spec.shape) > 1:  # all places of a picture mean the same
+        least[:], most[:], whole[:] = least.min(), most.max(), whole.all()
+        span = most - least
+    elif pixels.sum() > FEW:
+        least[pixels], most[pixels] = least[pixels].min(), most[pixels].max()
+        span = most - least
+
+    countable = whole & (np.log(high - low + 1)[whole].sum() <= np.log(MAX_CELLS))
+    # Play that starts at one bound may only have failed to get far.
+    doubtful = pixels | (np.minimum(least - low, high - most) > span)
+    loose = (span > 0) & (high - low > np.where(doubtful, LOOSE, PLACEHOLDER) * span) & ~countable
+    beyond = np.maximum(low - least, most - high) > high - low
+    # Play at random sees less than a trained agent will. Whole numbers can afford more room.
+    room = np.where(span > 0, np.where(whole & (spec.width <= FEW), 2 * span, span / 8), 3.0)
+    room = np.where(whole, np.floor(room), room)
+    low = np.where(beyond, -np.inf, low)
+    high = np.where(beyond, np.inf, high)
+    low = np.where(loose | (low < -1e30), np.maximum(low, least - room), low)
+    high = np.where(loose | (high > 1e30), np.minimum(high, most + room), high)
+    whole &= (low % 1 == 0) & (high % 1 == 0)
+    rows: list[Array] = [low, high, whole]
+    return tuple(
+        Range(len(list(same)), *row) for row, same in groupby(zip(*(x.tolist() for x in rows)))
+    )

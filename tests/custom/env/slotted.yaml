@@ -1,0 +1,2 @@
+_target_: habits.Slotted
+budget: {steps: 10}
