@@ -64,7 +64,7 @@ def wait_for(condition, seconds=180):
 def results(out):
     """Every byte that must not depend on how the runs came about."""
     found = {}
-    for record in Path(out).rglob("run.json"):
+    for record in sorted(Path(out).rglob("run.json")):
         folder = record.parent
         data = [(folder / name).read_bytes() for name in ("scalars.jsonl", "episodes.bin")]
         data += [path.read_bytes() for path in folder.glob("agent.npz")]
@@ -109,3 +109,14 @@ def final(runs, tag="eval/return"):
     """Each run's last value of a tag."""
     values = rl.load_scalars(runs).query("tag == @tag").groupby("run").value.last()
     return values[runs.run].tolist()
+
+
+def write(path, text):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(text)
+
+
+def edit(path, old, new):
+    text = Path(path).read_text()
+    assert old in text
+    Path(path).write_text(text.replace(old, new))

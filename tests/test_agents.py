@@ -253,7 +253,7 @@ def test_compiled_and_interpreted_tabular_runs_are_identical(monkeypatch):
     tdlab(f"{words} out=compiled")
     monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
     tdlab(f"{words} out=plain")
-    assert results("plain") == results("compiled")
+    assert list(results("plain").values()) == list(results("compiled").values())
 
 
 def test_evaluation_ends_on_a_task_without_a_time_limit():

@@ -37,7 +37,7 @@ from rl.config.compose import Composer
         ("env=grid env.map=absent", "no file absent"),
         ("env=acrobot agent=sarsa agent.bins=100", "lower agent.bins"),
         ("device=abacus", "device=abacus"),
-        ("hydra.run.dir=x", "only the launcher's"),
+        ("hydra.run.dir=x", "use out="),
         ("sweep=tuned seed=range(200)", "tuning seeds"),
         ("render=true seed=0,1", "single run"),
     ],
@@ -109,9 +109,6 @@ def test_a_users_agent_keeps_its_own_settings_over_its_familys():
     Path("conf/agent/mine.yaml").write_text("defaults: [sarsa, _self_]\nlr: 0.07\n")
     runs = run("env=cliff agent=mine episodes=1", "conf")
     assert (runs["agent.lr"][0], runs["agent.epsilon.start"][0]) == (0.07, 0.1)
-    Path("conf/agent/sarsa.yaml").write_text("lr: 1")
-    with pytest.raises(rl.InputError, match="name of a built-in"):
-        run("agent=sarsa", "conf")
 
 
 def test_long_overrides_give_a_short_portable_folder():

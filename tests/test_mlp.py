@@ -77,8 +77,9 @@ def test_the_fused_mlp_matches_torch_update_by_update(sizes, batch, huber, clip)
     ],
 )
 def test_both_backends_train_alike(options):
-    words = f"env=cartpole steps=100 agent.epsilon=1 agent.learning_starts=0 {options}"
-    words += " agent.target_every=7"
+    words = f"env=cartpole steps=100 agent.epsilon=1 {options}"
+    words += " agent.learning_starts=0" * ("replay=false" not in options)
+    words += " agent.target_every=7" * ("target_net=false" not in options)
     fused, general = (
         train(f"{words} agent.lr=3e-4 agent.backend={b}").agent for b in ("fused", "torch")
     )

@@ -35,7 +35,7 @@ PICTURES = ["env.id=CarRacing-v3 env.kwargs.continuous=false env.max_steps=20"]
 @pytest.mark.parametrize("task", [*OWN, *MINIGRID, *PICTURES])
 def test_it_trains_evaluates_resumes_reloads_and_plays(task, monkeypatch, capsys):
     if "/" in task:
-        pytest.importorskip("jax")
+        pytest.importorskip("flax")
     words = f"env=gym {task} steps=60 eval.every=30 log.every=1 eval.episodes=1"
     words += " agent.learning_starts=40 agent.batch_size=4"
     runs = run(f"{words} out=unbroken")

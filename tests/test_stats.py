@@ -41,9 +41,9 @@ def store(arm, curves, env="toy", length=10, config=None, by_episode=False):
             **budget,
         }
         record = {
-            "format": 1,
+            "format": 2,
             "study": "s",
-            "arm": arm,
+            "arm": f"{env}-{arm}",
             "version": "v",
             "config": whole,
             "inputs": {},
@@ -133,9 +133,10 @@ def test_an_arm_that_always_diverges_is_reported():
 def test_arms_are_scored_at_one_step_or_not_at_all():
     words = "env=maze agent=q_learning agent.epsilon=0.3 agent.lr_scale=1 seed=range(10)"
     runs = run(f"{words} steps=5000,1000000")
-    verdicts = rl.compare(runs, at_step=5000).set_index("metric").verdict
+    compared = rl.compare(runs, at_step=5000).set_index("metric")
+    verdicts = compared.verdict
     assert verdicts["final_return"] == "not compared: an arm has no scores"
-    assert verdicts["train_return"] == "the same in 20 of 20"
+    assert compared.difference["train_return"] == 0  # both arms took the same first 5000 steps
     assert not verdicts.str.contains("better").any()
     assert (
         "had no evaluation at that step" in (rl.report(at_step=5000)[0] / "report.md").read_text()

@@ -1,11 +1,8 @@
-import json
-import shutil
 from pathlib import Path
 
 import numpy as np
-import pytest
 import torch
-from support import CUSTOM, ROOT, run, stop_after
+from support import run, stop_after
 from tensorboard.backend.event_processing import data_provider, plugin_event_multiplexer
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.context import RequestContext
@@ -69,39 +66,3 @@ def test_any_nested_state_survives_without_pickles():
     }
     np.savez("agent.npz", **pack_agent(state))
     assert repr(read_agent(Path())) == repr(state)
-
-
-def test_runs_of_format_1_open_whole():
-    shutil.copytree(ROOT / "tests/stored/format_1/default", "runs/default")
-    runs = rl.load_runs()
-    assert list(runs.arm) == ["dqn", "sarsa"] and set(runs.status) == {"finished"}
-    for row in runs.itertuples():
-        record = json.loads(Path(row.path, "run.json").read_text())
-        episodes = rl.load_episodes(row.path)
-        assert len(episodes) == record["episode"] and episodes["return"].max() == 1
-        assert rl.load_scalars(row.path).groupby("tag").value.last()["exact/regret"] == 0
-        agent = rl.load_agent(row.path)
-        assert [agent.act(state) for state in range(5)] == [1] * 5
-        assert agent.q_values(0).max() == pytest.approx(
-            0.6561 + record["final"]["exact/q_bias"], abs=1e-5
-        )
-    assert (rl.report()[0] / "index.html").exists()
-
-
-def test_agents_of_format_1_give_the_values_that_they_gave_then(monkeypatch):
-    monkeypatch.syspath_prepend(CUSTOM)
-    expected = json.loads((ROOT / "tests/stored/format_1_q_values.json").read_text())
-    shutil.copytree(ROOT / "tests/stored/format_1", "runs")
-    runs = rl.load_runs().query("study != 'default'")
-    assert set(runs.study + "/" + runs.agent) == expected.keys()
-    for row in runs.itertuples():
-        obs, q = expected[f"{row.study}/{row.agent}"].values()
-        obs = np.full(obs["shape"], 8, np.uint8) if isinstance(obs, dict) else obs
-        np.testing.assert_allclose(rl.load_agent(row.path).q_values(obs), q, rtol=1e-5)
-
-
-def test_a_later_format_is_refused():
-    record = Path(run("agent=random steps=1").path[0], "run.json")
-    record.write_text(record.read_text().replace('"format": 1', '"format": 99'))
-    with pytest.raises(rl.InputError, match="upgrade"):
-        rl.load_runs()

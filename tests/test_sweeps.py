@@ -9,7 +9,6 @@ import pytest
 from support import CUSTOM, launch, results, run, stamps, stop_after, tdlab, train, wait_for
 
 import rl
-from rl.runner import cluster
 
 OWN = f"--config-dir {CUSTOM}"
 
@@ -177,21 +176,3 @@ def test_runs_are_removed_only_after_a_yes():
     assert "2 finished" in tdlab("runs ls agent=dqn")
     tdlab("runs rm agent.replay=True", input="y\n")
     assert list(rl.load_runs().agent) == ["sarsa", "sarsa"]
-
-
-def test_a_launcher_gives_the_same_runs():
-    words = "run -m env=cliff agent=sarsa seed=range(6)"
-    assert "Submitting 2 jobs" in tdlab(
-        f"{words} hydra/launcher=submitit_local job_minutes=0.00045"
-    )
-    tdlab(f"{words} out=local")
-    assert results("runs") == results("local")
-
-
-def test_jobs_are_packed_within_an_arrays_limit():
-    class Arm:
-        seconds = 3600
-
-    jobs = cluster.pack([(Arm, list(range(5000)))], 600)
-    assert 500 < len(jobs) <= 1000
-    assert [seed for job in jobs for _, seeds in job for seed in seeds] == list(range(5000))

@@ -130,7 +130,7 @@ def test_one_mdp_in_three_forms_has_one_solution(number):
 @pytest.mark.parametrize(("number", "agent"), list(enumerate([*TABULAR, "dqn"])))
 def test_each_agent_converges_on_all_three_forms(number, agent):
     forms, q = three_forms(number)
-    settings = "agent.epsilon=1 agent.batch_size=64 steps=30000" if agent == "dqn" else "steps=1e5"
+    settings = "agent.epsilon=1 agent.batch_size=64 steps=30000" if agent == "dqn" else "steps=3e5"
     for form in forms:
         training = train(
             f"{form} agent={agent} agent.lr={0.001 if agent == 'dqn' else 0.03} {settings}"

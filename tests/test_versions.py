@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from support import EXAMPLES, ROOT, run, stamps, tdlab
+from support import EXAMPLES, ROOT, edit, run, stamps, tdlab
 
 import rl
 from rl.jit import bind, part
@@ -29,12 +29,6 @@ class Paying(NamedTuple):
     def step(self, action):
         return 0, PRIZE, True, False
 """
-
-
-def edit(path, old, new):
-    text = Path(path).read_text()
-    assert old in text
-    Path(path).write_text(text.replace(old, new))
 
 
 @pytest.fixture

@@ -15,6 +15,10 @@ class Sarsa(NamedTuple):
     table: Table
     pending: Array  # A′, or -1 at an episode's start
 
+    @property
+    def keep(self) -> tuple[str, ...]:
+        return ("table.q",)
+
     def act(self, obs: Observation, clock: Clock) -> int:
         if self.pending[0] >= 0:
             return self.pending[0]

@@ -91,14 +91,16 @@ def fitted(survey: Survey | None, gamma: float, steps: int | None, compiled: boo
     # Optimism wears off by about one step's worth in each pass over the table.
     horizon = 1 / max(1 - gamma, 0.01)
     passes = 100 + 8 * (survey.depth + horizon * (survey.recurring > 0))
-    passes += survey.random * (500 if compiled else 200)
+    passes += survey.random * (5000 if compiled else 500)
+    steps = max(steps, 200_000) if survey.random and compiled else steps
     budget = max(steps, min(_round(survey.pairs * passes), MOST_STEPS[compiled]))
     layer["random"] = {"env.budget.steps": budget}
     layer["tabular"] = table = {
         "env.budget.steps": budget,
-        "lr": 0.2 if survey.random else 0.5,
+        "lr": 0.1 if survey.random else 0.5,
         "lr_scale": {"end": 0.0},
-        "epsilon": {"end": 0.0},
+        # Chance can make a good action look bad, and only exploring then mends that.
+        "epsilon": {"end": 0.0} | ({"fraction": 0.9} if survey.random else {}),
         "initial_value": _optimism(survey, horizon),
     }
     if _is_perilous(survey, gamma):  # so optimism alone explores, and outweighs a fall

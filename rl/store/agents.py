@@ -37,7 +37,9 @@ def pack_agent(state: Any) -> dict[str, Any]:
 
 def read_agent(run: Path) -> Any:
     if not (run / AGENT).exists():
-        raise InputError(f"{run} holds no agent: its class has no state_dict")
+        raise InputError(
+            f"{run} holds no agent: its class has no state_dict, or {AGENT} is missing"
+        )
 
     def rebuild(node: Any) -> Any:
         if not isinstance(node, dict):

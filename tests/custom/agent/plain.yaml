@@ -1,0 +1,3 @@
+_target_: plain.Plain
+tag: mine/steps
+nan: false

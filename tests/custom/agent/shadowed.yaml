@@ -1,0 +1,2 @@
+defaults: [base/table, _self_]
+_target_: plain.shadowed
