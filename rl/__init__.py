@@ -6,7 +6,7 @@ Public names load on first use, so that training never pays for pandas, seaborn 
 import importlib
 from typing import Any
 
-from rl import sources  # noqa: F401  It notes what this process has imported, and when.
+from rl.origin import sources  # noqa: F401  It notes what this process has imported, and when.
 
 _PUBLIC = {
     "rl.errors": ["InputError", "RunError", "StoreWarning"],
@@ -15,8 +15,8 @@ _PUBLIC = {
     "rl.analysis.tables": ["scores", "summarize", "compare"],
     "rl.analysis.across": ["aggregate", "improvement"],
     "rl.analysis.claims": ["check_claims", "effects"],
-    "rl.analysis.style": ["Style"],
-    "rl.analysis.figures": [
+    "rl.reporting.style": ["Style"],
+    "rl.reporting.figures": [
         "plot_curves",
         "plot_episodes",
         "plot_scores",
@@ -24,8 +24,8 @@ _PUBLIC = {
         "plot_grid",
         "plot_profiles",
     ],
-    "rl.analysis.value_figures": ["plot_values", "plot_policy"],
-    "rl.analysis.report": ["report"],
+    "rl.reporting.value_figures": ["plot_values", "plot_policy"],
+    "rl.reporting.report": ["report"],
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
 __all__ = list(_HOMES)

@@ -10,11 +10,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rl import chance, module_state, sources
+from rl import chance
 from rl.build import build_task, is_built_in
 from rl.config.compose import Composer
 from rl.config.sweep import Request, expand
 from rl.errors import InputError, unknown, warn
+from rl.origin import module_state, sources
 from rl.planning.arm import Entry
 from rl.planning.plan import make_plan
 from rl.planning.prepare import Preparer

@@ -21,8 +21,8 @@ from rl.envs.finite import FiniteEnv, Mdp
 from rl.envs.source import Native, Source
 from rl.envs.task import BuiltInTask, Task, UserTask
 from rl.errors import InputError
-from rl.script import Script
-from rl.sources import is_ours
+from rl.origin.script import Script
+from rl.origin.sources import is_ours
 
 GYM = "rl.envs.gym.GymEnv"
 

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
-from rl.sources import PACKAGE, is_installed
+from rl.origin.sources import PACKAGE, is_installed
 
 
 class InputError(ValueError):

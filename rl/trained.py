@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from rl import chance, loop, module_state, reads, sources
+from rl import chance, loop
 from rl.build import Setup, build_agent, build_task
 from rl.core import Array, Observation
 from rl.envs.findings import Findings
@@ -17,7 +17,8 @@ from rl.envs.guard import observation
 from rl.envs.statistics import Statistics
 from rl.envs.task import UserTask
 from rl.errors import InputError, warn
-from rl.script import Script, recall
+from rl.origin import module_state, reads, sources
+from rl.origin.script import Script, recall
 from rl.state import restore
 from rl.store import damage, files
 from rl.store.agents import read_agent
@@ -107,7 +108,7 @@ class Trained:
 
     def module(self) -> Any:
         """DQN's network in torch, whichever backend trained it. It takes the agent's features."""
-        from rl.agents import torch_q
+        from rl.nets import torch_net as torch_q
 
         net: Any = getattr(self.agent, "net", None)
         if net is None:

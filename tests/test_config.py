@@ -5,8 +5,9 @@ import pytest
 from support import ROOT, choices, run, tdlab
 
 import rl
-from rl.analysis import claims, gallery
+from rl.analysis import claims
 from rl.config.compose import Composer
+from rl.reporting import gallery
 
 
 @pytest.mark.parametrize(

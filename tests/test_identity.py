@@ -12,7 +12,7 @@ import pytest
 from support import ROOT, edit, final, run, stamps, tdlab, train, write
 
 import rl
-from rl import provenance
+from rl.origin import provenance
 
 SHOP = """
 import gymnasium as gym
@@ -191,12 +191,12 @@ def test_a_release_may_reword_messages_add_keys_and_move_modules():
     tdlab(command := "run env=cartpole steps=20 eval.every=20", **options)
     edit("rl/errors.py", "did you mean", "perhaps")
     edit("rl/locks.py", "wait: bool", "wait: bool = True")
-    edit("rl/agents/dqn_config.py", "must be at least", "cannot be below")
+    edit("rl/agents/deep/config.py", "must be at least", "cannot be below")
     assert "0 trained now" in tdlab(command, **options)
 
     edit("conf/agent/dqn.yaml", "tau: 1.0", "tau: 1.0\nnovelty: 0")
-    edit("rl/agents/dqn_config.py", "    replay: bool", "    novelty: int = 0,\n    replay: bool")
-    Path("rl/agents/dqn_config.py").rename("rl/agents/deep.py")
+    edit("rl/agents/deep/config.py", "    replay: bool", "    novelty: int = 0,\n    replay: bool")
+    Path("rl/agents/deep/config.py").rename("rl/agents/deep.py")
     for path in [*Path("rl").rglob("*.py"), Path("conf/agent/dqn.yaml")]:
         if path.name != "migration.py":
             path.write_text(path.read_text().replace("agents.dqn_config", "agents.deep"))

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from support import run, start, train
 
 import rl
-from rl.agents.dqn import td_loss
-from rl.agents.matmul import matmul
-from rl.agents.mlp import make_mlp
-from rl.agents.torch_q import as_module
+from rl.agents.deep.dqn import td_loss
+from rl.jit.matmul import matmul
+from rl.nets.compiled.net import make_mlp
+from rl.nets.torch_net import as_module
 
 
 def flat(module, field="data"):

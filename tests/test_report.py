@@ -8,7 +8,7 @@ from support import CUSTOM, results, run, stamps, tdlab
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import rl
-from rl.analysis.markup import latex
+from rl.reporting.markup import latex
 
 
 def tables(folder):

@@ -101,11 +101,11 @@ def test_only_the_source_that_a_run_uses_counts_or_is_recorded():
     command = "run env=cartpole agent=sarsa steps=20 eval.every=20"
     tdlab(command, **options)
     edit("secrets.txt", "old", "hunter2")
-    edit("rl/agents/q_learning.py", "0.0 if", "1.0 if")
+    edit("rl/agents/tabular/q_learning.py", "0.0 if", "1.0 if")
     edit("rl/analysis/stats.py", "ALPHA = 0.05", "ALPHA = 0.01")
-    edit("rl/agents/sarsa.py", '"""SARSA (', '# A comment.\n\n"""Reworded (')
+    edit("rl/agents/tabular/sarsa.py", '"""SARSA (', '# A comment.\n\n"""Reworded (')
     assert "0 trained now" in tdlab(f"{command} workers=3", **options)
-    edit("rl/agents/sarsa.py", "return 0.0", "return 0.5")
+    edit("rl/agents/tabular/sarsa.py", "return 0.0", "return 0.5")
     assert "1 trained now" in tdlab(command, **options)
     diff = Path(rl.load_runs().path[0], "code.diff").read_text()
     assert "+            return 0.5" in diff and diff.count("diff --git") == 1

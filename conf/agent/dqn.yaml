@@ -1,5 +1,5 @@
 # DQN, with replay, a target network and its refinements as switches
-_target_: rl.agents.dqn_config.dqn
+_target_: rl.agents.deep.config.dqn
 family: dqn
 
 replay: true

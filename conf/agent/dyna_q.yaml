@@ -1,6 +1,6 @@
 # Q-learning that also plans with a learned model
 defaults: [base/table, _self_]
-_target_: rl.agents.dyna_q.dyna_q
+_target_: rl.agents.tabular.dyna_q.dyna_q
 n_step: 1
 planning: 5
 model: counts

@@ -1,4 +1,4 @@
 # Q-learning: off-policy, tabular
 defaults: [base/table, _self_]
-_target_: rl.agents.q_learning.QLearning
+_target_: rl.agents.tabular.q_learning.QLearning
 n_step: 1

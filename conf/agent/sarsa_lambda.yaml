@@ -1,5 +1,5 @@
 # SARSA with eligibility traces
 defaults: [base/table, _self_]
-_target_: rl.agents.sarsa_lambda.sarsa_lambda
+_target_: rl.agents.tabular.sarsa_lambda.sarsa_lambda
 lam: 0.8
 traces: replacing

@@ -1,1 +1,1 @@
-"""From stored runs to tables, statistics, figures and a report."""
+"""From stored runs to numbers: scores, statistics and claims."""

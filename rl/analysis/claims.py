@@ -16,7 +16,7 @@ from rl.analysis.tables import compare_pairs, evidence, scores
 from rl.config.labels import differing
 from rl.config.tree import sort_key, spell
 from rl.errors import InputError, unknown
-from rl.sources import shipped
+from rl.origin.sources import shipped
 
 
 class Claim(msgspec.Struct, forbid_unknown_fields=True):

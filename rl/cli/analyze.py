@@ -33,8 +33,8 @@ def main(argv: list[str]) -> int:
     folder, filters = folder_and_filters(args.words)
 
     matplotlib.use("agg")
-    from rl.analysis.report import report
-    from rl.analysis.style import Style
+    from rl.reporting.report import report
+    from rl.reporting.style import Style
 
     style = Style(args.width, args.font, args.font_size, dict(args.name), args.order, args.smooth)
     at_step = None if args.at_step is None else int(args.at_step)

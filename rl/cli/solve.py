@@ -39,7 +39,7 @@ def main(argv: list[str]) -> int:
     if args.figure:
         from matplotlib.figure import Figure
 
-        from rl.analysis.grids import draw_grid
+        from rl.reporting.grids import draw_grid
 
         canvas = Figure(figsize=(7, 5), layout="constrained")
         draw_grid(canvas.subplots(), mdp, columns["V"], policy > 0, "V")

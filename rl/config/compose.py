@@ -18,12 +18,12 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from rl import sources
 from rl.config import hydra_keys
 from rl.config.precedence import Base, File, settle
 from rl.config.tree import Config
 from rl.config.words import Word
 from rl.errors import InputError, unknown
+from rl.origin import sources
 
 PRIMARY = "config"
 _OURS = "env", "agent", "preset"  # the groups in the primary config's defaults list

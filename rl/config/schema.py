@@ -9,12 +9,12 @@ from typing import Annotated, Any, get_args, get_origin
 import msgspec
 from msgspec import Meta, Struct
 
-from rl import sources
 from rl.agents.schedule import Ramp
 from rl.agents.table import make_table
 from rl.config.tree import Config, spell
 from rl.core import Count, Finite, Natural, NonNegative, Positive, Probability
 from rl.errors import InputError, unknown
+from rl.origin import sources
 
 # By the harness, to factories that ask.
 SUPPLIED = {"spec", "rng", "budget", "device", "table", "registration", "first_format"}

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import cloudpickle
 import numpy as np
 
-from rl import script
 from rl.core import Spec
+from rl.origin import script
 
 Attribute = tuple[int, str]  # a layer's index, and a name
 Generator = np.random.Generator | np.random.RandomState | random.Random

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from rl import sources
 from rl.build import Setup
 from rl.config.tree import Config
+from rl.origin import sources
 from rl.store import damage, files
 from rl.store.writer import mend_events, write_record
 

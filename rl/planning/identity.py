@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from rl import reads, sources
 from rl.config import schema
 from rl.config.tree import Config, flatten, is_within, spell
+from rl.origin import reads, sources
 from rl.store import migration
 from rl.store.arms import Study
 from rl.store.files import Record

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rl import chance, sources, state
+from rl import chance, state
 from rl.build import Setup, build_agent, is_built_in
 from rl.config.tree import Config, targets
 from rl.core import Clock
 from rl.errors import InputError
 from rl.jit import compilable
+from rl.origin import sources
 from rl.planning.prepare import Preparer
 from rl.planning.trial import check_obedience
 from rl.store.agents import pack_agent
@@ -42,7 +43,7 @@ def try_pair(config: Config, preparer: Preparer) -> Pair:
         raise InputError("agent.optimizer.lr would be overwritten at each update; use agent.lr")
     here = setup
     if preparer.remote and config["device"] != "cpu":  # only the cluster's nodes need have it
-        from rl.agents.torch_q import parse_device
+        from rl.nets.torch_net import parse_device
 
         parse_device(config["device"])
         here = replace(setup, config=config | {"device": "cpu:0"})

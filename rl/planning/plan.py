@@ -8,11 +8,11 @@ from itertools import count
 
 import msgspec
 
-from rl import module_state, provenance, reads, sources
 from rl.config.choice import Choice
 from rl.config.labels import is_task_key
 from rl.envs.findings import Findings
 from rl.errors import InputError, cause
+from rl.origin import module_state, provenance, reads, sources
 from rl.planning import identity
 from rl.planning.arm import Arm, Entry
 from rl.planning.identity import digest

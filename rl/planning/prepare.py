@@ -11,16 +11,17 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
-from rl import chance, sources
+from rl import chance
 from rl.build import GYM, Setup, build_task, is_built_in, source_builder
 from rl.config.inputs import read_inputs
 from rl.config.tree import Config, targets
 from rl.envs.findings import Findings
 from rl.envs.task import Task
 from rl.errors import InputError, cause
+from rl.origin import sources
+from rl.origin.script import Script, gather
 from rl.planning import defaults, trial, twins
 from rl.planning.unused import unused
-from rl.script import Script, gather
 from rl.store.names import to_stored
 
 

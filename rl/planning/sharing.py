@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from rl import sources
 from rl.errors import InputError
-from rl.script import instructions
+from rl.origin import sources
+from rl.origin.script import instructions
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import yaml
 from rl.build import GYM
 from rl.config.tree import Config
 from rl.envs.findings import Range
-from rl.sources import load, shipped
+from rl.origin.sources import load, shipped
 
 CONTROL = {"CartPole-v1": "cartpole", "Acrobot-v1": "acrobot", "MountainCar-v0": "mountain_car"}
 GRIDS = {"CliffWalking-v1": "cliff", "FrozenLake-v1": "frozen_lake"}

@@ -5,13 +5,13 @@ from contextlib import suppress
 
 import numpy as np
 
-from rl.agents.dqn_config import is_image
+from rl.agents.deep.config import is_image
 from rl.agents.encode import rows_for, scaling
 from rl.config import schema
 from rl.config.tree import Config
 from rl.envs.task import Task
 from rl.errors import InputError
-from rl.sources import is_ours
+from rl.origin.sources import is_ours
 from rl.store.names import stable
 
 Reasons = Iterator[tuple[str, str]]  # keys, with spaces between them, and why
@@ -62,7 +62,7 @@ def _of_dqn(config: Config, task: Task) -> Reasons:
     if agent.get("network"):
         yield "agent.hidden", "agent.network takes the place of the default network"
     elif is_image(spec) and agent.get("backend") != "fused":
-        remedy = "agent.network._target_=rl.agents.conv.ConvNet agent.network.hidden=N"
+        remedy = "agent.network._target_=rl.nets.modules.ConvNet agent.network.hidden=N"
         yield "agent.hidden", f"images get the convolutional network; size it with {remedy}"
     if np.array_equal(scaling(spec, True), scaling(spec, False)):
         yield "agent.normalize", "this task's observations have no range left to normalize"

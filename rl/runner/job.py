@@ -12,9 +12,10 @@ from typing import Any
 import msgspec
 import numba
 
-from rl import jit, sources, state
+from rl import jit, state
 from rl.envs.task import UserTask
 from rl.errors import InputError, cause
+from rl.origin import sources
 from rl.planning.arm import Arm
 from rl.planning.trial import for_seed
 from rl.store import damage, files

@@ -7,9 +7,10 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from rl import chance, provenance, sources
+from rl import chance
 from rl.config.sweep import Request
 from rl.errors import RunError
+from rl.origin import provenance, sources
 from rl.planning.arm import Arm, Batch, Entry
 from rl.planning.trial import for_seed
 from rl.runner import cluster, job, pool

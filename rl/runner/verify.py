@@ -9,16 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
-from rl import sources
 from rl.config.choice import Choice
 from rl.config.tree import Config
 from rl.errors import InputError, RunError
+from rl.origin import sources
+from rl.origin.script import Script, recall
 from rl.planning import identity
 from rl.planning.arm import Entry
 from rl.planning.plan import Trace, make_entry
 from rl.planning.prepare import Preparer
 from rl.runner.sweep import run_here
-from rl.script import Script, recall
 from rl.store import catalog, files, filters
 from rl.store.arms import SCRIPT, Folder, Study
 from rl.store.catalog import Row

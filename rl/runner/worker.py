@@ -30,7 +30,7 @@ def main() -> None:
     os.dup2(2, 1)
 
     gc.set_threshold(100_000)  # as in the command
-    from rl import module_state, reads, sources
+    from rl.origin import module_state, reads, sources
     from rl.runner import job
 
     def send(*message: Any) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import google_crc32c
 
-from rl import sources
+from rl.origin import sources
 from rl.store import files
 from rl.store.files import Record
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from rl import sources
 from rl.config.tree import Config
+from rl.origin import sources
 
 _NAMES = {
     "rl.agents.q_learning.QLearning": "tdlab:q_learning",

@@ -3,15 +3,15 @@
 from typing import Any
 
 TARGETS = {
-    "tdlab:q_learning": "rl.agents.q_learning.QLearning",
-    "tdlab:sarsa": "rl.agents.sarsa.sarsa",
-    "tdlab:expected_sarsa": "rl.agents.expected_sarsa.ExpectedSarsa",
-    "tdlab:double_q": "rl.agents.double_q.double_q",
-    "tdlab:sarsa_lambda": "rl.agents.sarsa_lambda.sarsa_lambda",
-    "tdlab:dyna_q": "rl.agents.dyna_q.dyna_q",
+    "tdlab:q_learning": "rl.agents.tabular.q_learning.QLearning",
+    "tdlab:sarsa": "rl.agents.tabular.sarsa.sarsa",
+    "tdlab:expected_sarsa": "rl.agents.tabular.expected_sarsa.ExpectedSarsa",
+    "tdlab:double_q": "rl.agents.tabular.double_q.double_q",
+    "tdlab:sarsa_lambda": "rl.agents.tabular.sarsa_lambda.sarsa_lambda",
+    "tdlab:dyna_q": "rl.agents.tabular.dyna_q.dyna_q",
     "tdlab:random": "rl.agents.uniform.uniform",
-    "tdlab:dqn": "rl.agents.dqn_config.dqn",
-    "tdlab:conv_net": "rl.agents.conv.ConvNet",
+    "tdlab:dqn": "rl.agents.deep.config.dqn",
+    "tdlab:conv_net": "rl.nets.modules.ConvNet",
     "tdlab:grid": "rl.envs.grid.grid",
     "tdlab:mdp": "rl.envs.mdp_file.mdp_file",
     "tdlab:gym": "rl.envs.gym.GymEnv",

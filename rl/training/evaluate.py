@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from rl import chance, loop, sources, state
+from rl import chance, loop, state
 from rl.core import NEVER, Agent
 from rl.envs.task import BuiltInTask, Task
 from rl.jit import compilable
+from rl.origin import sources
 
 GOLDEN = 0x9E3779B97F4A7C15F39CC0605CEDC835  # spreads steps over the generator's 128-bit states
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rl import state
-from rl.agents.dqn_config import dqn
+from rl.agents.deep.config import dqn
 from rl.agents.schedule import CONSTANT
 from rl.agents.table import Table, tabular
 

@@ -16,7 +16,7 @@ from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from platformdirs import user_cache_dir
 
-from rl import module_state, sources
+from rl.origin import module_state, sources
 
 
 class Cache(caching.NullCache):

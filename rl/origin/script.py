@@ -22,9 +22,9 @@ import cloudpickle
 import numpy as np
 from msgspec import Meta
 
-from rl import module_state, sources
 from rl.errors import InputError
 from rl.jit import is_part, part
+from rl.origin import module_state, sources
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 _keys: dict[type, tuple[str, str, int]] = {}

@@ -9,14 +9,14 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 
-from rl.analysis.figures import NothingToDraw
-from rl.analysis.grids import draw_grid, greedy_actions
 from rl.analysis.load import read_log
-from rl.analysis.style import Style, figure, legend, look, plain
 from rl.analysis.tables import one_task
 from rl.core import Array
 from rl.errors import InputError
 from rl.exact.solver import optimize
+from rl.reporting.figures import NothingToDraw
+from rl.reporting.grids import draw_grid, greedy_actions
+from rl.reporting.style import Style, figure, legend, look, plain
 from rl.trained import Trained
 
 MAX_SEEDS, MAX_STATES = 30, 10_000

@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 from matplotlib import pyplot as plt
 
-from rl.analysis import across, claims, curves, gallery, markup, notes, sections, stats, tables
-from rl.analysis.figures import NothingToDraw, plot_profiles
-from rl.analysis.folder import Folder
-from rl.analysis.gallery import Picture
+from rl.analysis import across, claims, curves, stats, tables
 from rl.analysis.load import Runs, budget_axis, frame, load_runs, read_log
-from rl.analysis.markup import Block
-from rl.analysis.style import Style
 from rl.errors import InputError, unknown
+from rl.reporting import gallery, markup, notes, sections
+from rl.reporting.figures import NothingToDraw, plot_profiles
+from rl.reporting.folder import Folder
+from rl.reporting.gallery import Picture
+from rl.reporting.markup import Block
+from rl.reporting.style import Style
 from rl.store import catalog, events
 from rl.store.filters import current
 

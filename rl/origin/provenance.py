@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numba
 
-from rl import sources
-from rl.script import PYTHON
+from rl.origin import sources
+from rl.origin.script import PYTHON
 
 
 def versions(libraries: Iterable[str]) -> dict[str, str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from rl.analysis.markup import interval, number, title
+from rl.reporting.markup import interval, number, title
 
 Shown = tuple[
     str, pd.DataFrame, str

@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from torch.optim.adam import adam
 
-from rl.agents.mlp import BETA1, BETA2, EPSILON, Mlp
 from rl.core import Array
 from rl.errors import InputError
+from rl.nets.compiled.net import BETA1, BETA2, EPSILON, Mlp
 
 
 class _Adam:

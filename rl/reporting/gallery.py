@@ -8,12 +8,12 @@ from typing import Any
 import msgspec
 import pandas as pd
 
-from rl.analysis import figures, value_figures
 from rl.analysis.claims import cells
 from rl.analysis.load import budget_axis, config_keys, rows_of
 from rl.config.labels import differing
 from rl.config.tree import spell
 from rl.errors import InputError, unknown
+from rl.reporting import figures, value_figures
 
 MAX_DRAWN = 12  # arms in one figure
 PLOTS = {

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rl.agents.matmul import aligned, matmul
 from rl.core import Array
 from rl.jit import kernel, part
+from rl.jit.matmul import aligned, matmul
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 f32 = np.float32

@@ -13,13 +13,13 @@ from rl.analysis import curves, stats
 from rl.analysis.across import normalized
 from rl.analysis.claims import cells
 from rl.analysis.load import budget_axis, config_keys, rows_of
-from rl.analysis.markup import number, title
 from rl.analysis.metrics import METRICS, Metric
-from rl.analysis.style import Style, figure, legend, look, plain
 from rl.analysis.tables import one_task, scores, summarize
 from rl.config.labels import describe, differing
 from rl.core import Array
 from rl.errors import InputError, unknown
+from rl.reporting.markup import number, title
+from rl.reporting.style import Style, figure, legend, look, plain
 
 TITLES = {
     "eval/return": "Greedy return",

@@ -112,5 +112,5 @@ def html(blocks: Sequence[Block], figures: Path) -> str:
     def embed(name: str) -> str:
         return base64.b64encode((figures / f"{name}.png").read_bytes()).decode()
 
-    pages = jinja2.Environment(loader=jinja2.PackageLoader("rl.analysis"), autoescape=True)
+    pages = jinja2.Environment(loader=jinja2.PackageLoader("rl.reporting"), autoescape=True)
     return pages.get_template("report.html").render(blocks=blocks, embed=embed)

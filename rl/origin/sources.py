@@ -17,14 +17,14 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from rl import reads
+from rl.origin import reads
 
-PACKAGE = Path(__file__).parent
+PACKAGE = Path(__file__).parents[1]
 # Our own code also imports plumbing, whose version cannot change a result.
 _NUMERICAL = {"numpy", "numba", "scipy", "torch", "gymnasium"}
-# These only check, explain or look things up. What they make of a config is recorded with it.
-_PLUMBING = {"rl.errors", "rl.locks", "rl.reads", "rl.sources", "rl.module_state", "rl.jit_cache"}
-_PLUMBING |= {"rl.config.schema", "rl.config.tree"}
+# These only check, explain, guess or look things up. What they make of a config is recorded.
+_PLUMBING = {"rl.errors", "rl.locks", "rl.jit.cache", "rl.config.schema", "rl.config.tree"}
+_PLUMBING |= {"rl.origin.reads", "rl.origin.sources", "rl.origin.module_state", "rl.training.cost"}
 _STARTED = time.time()
 _IMPORTED_EARLIER = frozenset(sys.modules)
 _loaded: set[str] = set()  # the user's modules that we imported
@@ -164,8 +164,8 @@ def trace(roots: Iterable[str]) -> Code:
             spec = _find(name)
             waiting.append(name.rpartition(".")[0] or name)  # its package's __init__ runs too
         if spec and spec.origin and spec.origin.endswith(".py"):
-            if is_ours(name) and spec.submodule_search_locations:
-                continue  # our packages' __init__ files hold no logic
+            if is_ours(name) and spec.submodule_search_locations and name != "rl.jit":
+                continue  # our other packages' __init__ files hold no logic
             code.files[name] = path = Path(spec.origin)
             _drop_stale_bytecode(path)
             found, imports = _read(path.read_bytes(), spec.parent or "", is_ours(name))

@@ -25,8 +25,9 @@ from numba.core.registry import CPUDispatcher, cpu_target
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
 from numba.extending import intrinsic, lower_builtin
 
-from rl import locks, sources
-from rl.jit_cache import Cache
+from rl import locks
+from rl.jit.cache import Cache
+from rl.origin import sources
 
 F = TypeVar("F", bound=Callable[..., Any])
 C = TypeVar("C", bound=type)

@@ -4,8 +4,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from rl.agents.sarsa import Sarsa, sarsa
 from rl.agents.table import Table, tabular
+from rl.agents.tabular.sarsa import Sarsa, sarsa
 from rl.core import Array, Clock, Observation, Probability, Transition
 from rl.errors import InputError
 

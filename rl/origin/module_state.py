@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from rl import reads, sources
+from rl.origin import reads, sources
 
 _PLAIN = str, bytes, int, float, complex, np.generic, Path, type(None)
 _baselines: dict[Any, dict[str, str]] = {}  # by module object: what no script has touched

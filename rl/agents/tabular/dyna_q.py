@@ -2,10 +2,10 @@
 
 from typing import Literal, NamedTuple
 
-from rl.agents.model import END, Model, make_model
-from rl.agents.q_learning import QLearning
 from rl.agents.schedule import Budget
 from rl.agents.table import STEP_SECONDS, Table, tabular
+from rl.agents.tabular.model import END, Model, make_model
+from rl.agents.tabular.q_learning import QLearning
 from rl.core import Clock, Natural, Observation, Spec, Transition
 from rl.loop import highest
 

@@ -8,15 +8,15 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from msgspec import Meta
 
-from rl.agents.dqn import Dqn
+from rl.agents.deep.dqn import Dqn
 from rl.agents.encode import features_for
-from rl.agents.mlp import make_mlp
 from rl.agents.replay import PRIORITIZED, RECENT, UNIFORM, make_replay
 from rl.agents.schedule import CONSTANT, Budget, Ramp
 from rl.agents.tally import tally
 from rl.core import Count, Natural, NonNegative, Positive, Probability, Spec
 from rl.errors import InputError
 from rl.loop import Chooser
+from rl.nets.compiled.net import make_mlp
 
 MAX_WEIGHTS = 200_000_000
 BatchSize = Annotated[int, Meta(ge=1, le=1_000_000)]
@@ -87,7 +87,8 @@ def dqn(
     if backend == "fused" or (backend == "auto" and can_fuse and not image):
         net = make_mlp(sizes, weights_rng, init_std, max_norm)
     else:
-        from rl.agents import conv, torch_q
+        from rl.nets import modules as conv
+        from rl.nets import torch_net as torch_q
 
         torch_q.check_device(device)
         if network or image:
