@@ -1,6 +1,7 @@
 """Errors that are the user's to fix, and so are shown without a traceback."""
 
 import difflib
+import re
 import traceback
 import warnings
 from collections.abc import Iterable
@@ -35,14 +36,41 @@ def warn(text: str) -> None:
 
 def cause(error: BaseException) -> str:
     """An exception in one line, with the last place in the user's own code that it passed."""
+    if type(error).__module__.startswith("numba"):
+        return _compile_error(re.sub(r"\x1b\[\d*m", "", str(error)))
     frames = traceback.extract_tb(error.__traceback__)
-    own = [
-        f
-        for f in frames
-        if not is_installed(Path(f.filename)) and PACKAGE not in Path(f.filename).parents
-    ]
+    own = [frame for frame in frames if _is_users(Path(frame.filename))]
     place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
     return f"{type(error).__name__}: {' '.join(str(error).split())[:500]}{place}"
+
+
+def _compile_error(text: str) -> str:
+    """numba lists each caller in turn. The cause comes just before the first place in the code."""
+    places = re.finditer(r'File "([^"]+)", line (\d+):', text)
+    own = next((x for x in places if _is_users(Path(x[1]).resolve())), None)
+    lines = [line.strip() for line in text[: own.start() if own else None].splitlines()]
+    noise = (
+        "Failed in",
+        "During:",
+        "-",
+        "With argument",
+        "Of which",
+        "There are",
+        "No match",
+        "File",
+    )
+    causes = [line for line in lines if line and not line.startswith(noise)]
+    marked = [
+        line
+        for line in causes
+        if line.startswith(("Untyped", "Unknown attr", ">>>", "Cannot", "Use of", "Invalid"))
+    ]
+    cause = (marked or causes or ["it cannot be compiled"])[0].replace(">>>", "no such function as")
+    return cause[:300] + (f" ({Path(own[1]).name}, line {own[2]})" if own else "")
+
+
+def _is_users(path: Path) -> bool:
+    return not is_installed(path) and PACKAGE not in path.parents
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:

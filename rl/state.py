@@ -1,9 +1,11 @@
 """One walk that saves and restores any part, or a plain class that has `state_dict`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+
+LOGS = "scalars", "histograms"
 
 
 class Unsaveable(Exception):
@@ -51,13 +53,28 @@ def learned(agent: Any) -> Any:
     return kept or state
 
 
-def modules(value: Any) -> Iterator[str]:
+def members(value: Any) -> Iterator[Any]:
+    """This object and its parts, however deep."""
+    yield value
+    inner = value if hasattr(value, "_fields") else ()
+    for member in value.inner_parts() if hasattr(type(value), "inner_parts") else inner:
+        yield from members(member)
+
+
+def modules(value: Any) -> set[str]:
     """The modules that define this object and its parts."""
-    yield type(value).__module__
-    yield from getattr(value, "source_modules", ())
-    if hasattr(value, "_fields"):
-        for member in value:
-            yield from modules(member)
+    return {type(member).__module__ for member in members(value)}
+
+
+def logged(kind: str, parts: Iterable[Any], clock: Any) -> dict[str, Any]:
+    """What the parts' methods of this name give, with each part asked once."""
+    distinct = {id(each): each for part in parts for each in members(part)}.values()
+    found = (getattr(each, kind)(clock) for each in distinct if hasattr(each, kind))
+    return {tag: value for some in found for tag, value in some.items()}
+
+
+def is_array_state(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and can_change(value)
 
 
 def can_change(value: Any) -> bool:

@@ -11,7 +11,8 @@ import numpy as np
 
 from rl import chance, loop
 from rl.build import Setup, build_agent, build_task
-from rl.core import Array, Observation
+from rl.config.tree import Config
+from rl.core import Agent, Array, Observation, Spec
 from rl.envs.findings import Findings
 from rl.envs.guard import observation
 from rl.envs.statistics import Statistics
@@ -20,10 +21,9 @@ from rl.errors import InputError, warn
 from rl.origin import module_state, reads, sources
 from rl.origin.script import Script, recall
 from rl.state import restore
-from rl.store import damage, files
+from rl.store import damage, files, migration
 from rl.store.agents import read_agent
 from rl.store.arms import SCRIPT
-from rl.store.migration import is_edited
 
 
 class Trained:
@@ -49,13 +49,14 @@ class Trained:
         self.config = config
         self.rng = np.random.default_rng(config["seed"])
         findings = msgspec.convert(record["trial"], Findings)
-        setup = Setup(config | {"device": "cpu"}, inputs, script, findings)
+        self._setup = Setup(config | {"device": "cpu"}, inputs, script, findings)
         with chance.aside(0):
-            self.task = build_task(setup, config["seed"], files.read_bytes(run / files.TASK))
-            spec = self.task.spec
-            if findings.first_format and len(spec.shape) > 3 and not config["agent"].get("network"):
-                spec = replace(spec, shape=(spec.width,))  # stacked images had an MLP
-            self.agent = build_agent(setup, spec, self.rng)
+            self.task = build_task(self._setup, config["seed"], files.read_bytes(run / files.TASK))
+            spec, as_trained = migration.as_trained(record, self.task.spec)
+            # A later release may be able to compile what ran in torch, and stored its weights so.
+            in_torch = {"backend": "torch"} if record["backend"] == "torch" else {}
+            self.agent = self._build(spec, as_trained | in_torch)
+        self._spec = spec
         self.env = self.task.env
         self._boundary = self.task.boundary if isinstance(self.task, UserTask) else None
         if self._boundary:
@@ -66,6 +67,13 @@ class Trained:
         if isinstance(state, dict) and (lacking := sorted(kept - state.keys())):
             warn(f"{run} did not keep the agent's {', '.join(lacking)}, so that is untrained")
         restore(self.agent, state)
+
+    def _build(self, spec: Spec, keys: Config) -> Agent:
+        agent = self.config["agent"]
+        agent = agent | {key: value for key, value in keys.items() if key in agent}
+        return build_agent(
+            replace(self._setup, config=self._setup.config | {"agent": agent}), spec, self.rng
+        )
 
     def q_values(self, obs: Any, mask: Any = None) -> Array:
         """A value for each action; -inf for an illegal one.
@@ -108,12 +116,17 @@ class Trained:
 
     def module(self) -> Any:
         """DQN's network in torch, whichever backend trained it. It takes the agent's features."""
-        from rl.nets import torch_net as torch_q
+        from rl.nets.compiled import conversion, tracing
 
         net: Any = getattr(self.agent, "net", None)
         if net is None:
             raise InputError("this agent has no network")
-        return net.module if isinstance(net, torch_q.TorchQ) else torch_q.as_module(net)
+        if not isinstance(net, tuple):
+            return getattr(net, "module", net)
+        with chance.aside(0):
+            twin: Any = self._build(self._spec, {"backend": "torch"})
+        slots = tracing.trace(twin.net.module, twin.net.shape)[0].slots
+        return conversion.load_weights(twin.net.module, net.weights, slots)  # type: ignore[attr-defined]
 
 
 def _recall_code(run: Path, record: files.Record) -> Script:
@@ -127,7 +140,7 @@ def _recall_code(run: Path, record: files.Record) -> Script:
     edited = [
         str(code.files[name])
         for name in sources.users(record["sources"])
-        if name in code.digests and is_edited(record, name, code)
+        if name in code.digests and migration.is_edited(record, name, code)
     ]
     edited += [path for path, then in record["data"].items() if reads.digest(Path(path)) != then]
     if edited:

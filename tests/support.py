@@ -4,9 +4,13 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
 
 import rl
 from rl import api
+from rl.build import build_agent, build_task
 from rl.runner import job
 from rl.training.run import Training
 
@@ -24,10 +28,14 @@ def choices(words):
     return api.request_from(shlex.split(words), [CUSTOM, EXAMPLES]).choices
 
 
-def start(words, seed=0):
+def start(words, seed=0, compile=True, examples=False):
     """A run in memory, not yet trained."""
-    request = api.request_from(shlex.split(words), [CUSTOM, EXAMPLES])
-    return Training(request.tasks.setup(request.choices[0].config), seed)
+    request = api.request_from(shlex.split(words), [CUSTOM] + [EXAMPLES] * examples)
+    setup = request.tasks.setup(request.choices[0].config)
+    if compile:
+        return Training(setup, seed)
+    agent = build_agent(setup, build_task(setup, seed).spec, np.random.default_rng(seed))
+    return SimpleNamespace(agent=agent, config=setup.config)
 
 
 def finish(training):

@@ -266,6 +266,6 @@ def test_light_runs_import_neither_torch_nor_seaborn():
         "import sys, runpy; sys.argv = ['run.py', '-m', 'agent=dqn,sarsa', 'steps=200']\n"
         f"try: runpy.run_path({str(ROOT / 'run.py')!r}, run_name='__main__')\n"
         "except SystemExit as end: assert end.code == 0\n"
-        "assert 'rl.nets.compiled.net' in sys.modules and not {'torch', 'seaborn'} & set(sys.modules)"
+        "assert 'rl.nets.plan' in sys.modules and not {'torch', 'seaborn'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

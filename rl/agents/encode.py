@@ -151,3 +151,8 @@ def scaling(spec: Spec, normalize: bool) -> tuple[Array, Array]:
         rest = known & ~pixels
         centre[rest], scale[rest] = (low[rest] + high[rest]) / 2, 2 / (high[rest] - low[rest])
     return centre, scale
+
+
+def is_image(spec: Spec) -> bool:
+    grey = spec.dtype == np.uint8 and len(spec.shape) == 2 and min(spec.shape) >= 8
+    return len(spec.shape) in (3, 4) or grey

@@ -153,7 +153,7 @@ class Replay(NamedTuple):
     def gather(self, rows: Array) -> Batch:
         return _gather(self.ring, rows)
 
-    def rate(self, rows: Array, errors: Array) -> None:
+    def update_priorities(self, rows: Array, errors: Array) -> None:
         if self.sampling == PRIORITIZED:
             _reprioritize(self.tree, rows, errors, self.alpha)
 

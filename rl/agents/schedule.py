@@ -1,12 +1,17 @@
 """Numbers that move linearly over training, such as ε and the step size."""
 
-from typing import NamedTuple
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
 from rl.core import Clock, Count, Positive, Probability
 from rl.errors import InputError
 from rl.jit import part
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Budget(NamedTuple):
@@ -49,4 +54,28 @@ class Ramp(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return Schedule(scale * self.start, float(scale * self.end), float(length), by_episode)
 
 
-CONSTANT = Ramp(1.0, 1.0)
+class Temperature(Ramp, frozen=True):
+    start: Positive
+    end: Positive
+
+
+CONSTANT, COOLING = Ramp(1.0, 1.0), Temperature(1.0, 0.01, fraction=0.5)
+
+
+def takes_dicts(factory: F) -> F:
+    """So that a user's factory can pass its `**keys` on, whose schedules are still dicts."""
+    kinds = {name: each.annotation for name, each in inspect.signature(factory).parameters.items()}
+
+    @wraps(factory)
+    def converting(*args: Any, **keys: Any) -> Any:
+        for name, value in keys.items():
+            if isinstance(kind := kinds.get(name), type(msgspec.Struct)):
+                constant = (
+                    {"start": value, "end": value} if isinstance(value, int | float) else value
+                )
+                keys[name] = (
+                    value if isinstance(value, msgspec.Struct) else msgspec.convert(constant, kind)
+                )
+        return factory(*args, **keys)
+
+    return converting  # type: ignore[return-value]

@@ -1,4 +1,4 @@
-"""What tabular agents share: a table of values, ε-greedy acting and the n-step TD update."""
+"""What tabular agents share: a table of values, an explorer and the n-step TD update."""
 
 from typing import Annotated, NamedTuple
 
@@ -6,16 +6,16 @@ import numpy as np
 from msgspec import Meta
 
 from rl.agents.encode import Bins, States, rows_for
+from rl.agents.explorers import Explorer, ExplorerChoice, make_explorer
 from rl.agents.masks import Mask, fill, mask_for
-from rl.agents.schedule import CONSTANT, Budget, Ramp, Schedule
+from rl.agents.schedule import CONSTANT, COOLING, Budget, Ramp, Schedule, Temperature, takes_dicts
 from rl.agents.tally import Tally, tally
 from rl.core import Array, Clock, Count, Finite, Observation, Probability, Spec, Transition
 from rl.jit import part
 from rl.loop import Chooser
-from rl.state import can_change
+from rl.state import can_change, logged
 
 NSteps = Annotated[int, Meta(ge=1, le=100_000)]
-STEP_SECONDS = 5e-8
 
 
 @part
@@ -26,7 +26,7 @@ class Table(NamedTuple):
     chooser: Chooser
     gamma: float
     lr: Schedule
-    epsilon: Schedule
+    explorer: Explorer
     tally: Tally
     # The last steps, which wait for their n-step return.
     n_step: int
@@ -42,10 +42,7 @@ class Table(NamedTuple):
         return self.mask.apply(values, self.mask.of(obs))
 
     def explore(self, values: Array, clock: Clock) -> int:
-        """ε-greedy: ε is the chance of a uniformly random action."""
-        if self.chooser.rng.random() < self.epsilon.at(clock):
-            return self.chooser.uniform(values)
-        return self.chooser.greedy(values)
+        return self.explorer.act(values, clock)
 
     def move(self, q: Array, state: int, action: int, target: float, clock: Clock) -> None:
         """Q(S, A) ← Q(S, A) + α [target − Q(S, A)]"""
@@ -76,9 +73,10 @@ class Table(NamedTuple):
         self.waiting[0] = count
 
     def scalars(self, clock: Clock) -> dict[str, float]:
-        return self.tally.scalars(self.epsilon.at(clock))
+        return logged("scalars", (self.explorer, self.tally), clock)
 
 
+@takes_dicts
 def make_table(
     spec: Spec,
     rng: np.random.Generator,
@@ -89,15 +87,20 @@ def make_table(
     initial_value: Finite = 0.0,
     n_step: NSteps = 1,
     bins: Count = 8,
+    explorer: ExplorerChoice = "epsilon_greedy",
+    temperature: Temperature = COOLING,
 ) -> Table:
     """Its keys are those of every agent whose factory asks for a `table`."""
     rows = rows_for(spec, bins)
     # float64, because float32 scalars round differently compiled and interpreted.
     q = fill(rows.size, spec, initial_value)
-    schedules = lr_scale.over(budget, lr), epsilon.over(budget)
+    parts = (
+        lr_scale.over(budget, lr),
+        make_explorer(explorer, spec, rng, budget, epsilon, temperature, float),
+    )
     window = np.zeros(1, np.int64), np.zeros((n_step, 2), np.int64), np.zeros(n_step)
     return Table(
-        q, rows, mask_for(spec), Chooser(rng), spec.gamma, *schedules, tally(), n_step, *window
+        q, rows, mask_for(spec), Chooser(rng), spec.gamma, *parts, tally(), n_step, *window
     )
 
 
@@ -107,7 +110,7 @@ def tabular(cls: type) -> type:
         "q_values": _q_values,
         "scalars": _scalars,
         "keep": property(_keep),
-        "step_seconds": STEP_SECONDS,
+        "histograms": _histograms,
     }
     for name, member in shared.items():
         if not hasattr(cls, name):
@@ -130,3 +133,7 @@ def _q_values(self: _Tabular, obs: Observation) -> Array:
 
 def _scalars(self: _Tabular, clock: Clock) -> dict[str, float]:
     return self.table.scalars(clock)
+
+
+def _histograms(self: _Tabular, clock: Clock) -> dict[str, Array]:
+    return logged("histograms", [self.table.explorer], clock)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rl.core import Array
+from rl.core import Array, Clock
 from rl.jit import part
 
 
@@ -17,11 +17,10 @@ class Tally(NamedTuple):
         self.sums[1] += loss
         self.sums[2] += q
 
-    def scalars(self, epsilon: float) -> dict[str, float]:
+    def scalars(self, clock: Clock) -> dict[str, float]:
         n, loss, q = self.sums.tolist()
         self.sums.fill(0)
-        means = {"train/loss": loss / n, "train/q_mean": q / n} if n else {}
-        return {"train/epsilon": epsilon, **means}
+        return {"train/loss": loss / n, "train/q_mean": q / n} if n else {}
 
 
 def tally() -> Tally:

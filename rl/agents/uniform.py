@@ -6,7 +6,6 @@ import numpy as np
 
 from rl.agents.encode import Bins, States, rows_for
 from rl.agents.masks import Mask, fill, mask_for
-from rl.agents.table import STEP_SECONDS
 from rl.core import Array, Clock, Observation, Spec, Transition
 from rl.jit import part
 from rl.loop import Chooser
@@ -24,10 +23,6 @@ class Uniform(NamedTuple):
     @property
     def estimates_values(self) -> bool:
         return False
-
-    @property
-    def step_seconds(self) -> float:
-        return STEP_SECONDS
 
     def q_values(self, obs: Observation) -> Array:
         return self.mask.apply(self.ties[self.rows.row(obs)], self.mask.of(obs))

@@ -128,7 +128,7 @@ def _show_results(plan: Sequence[Entry]) -> bool:
             record = files.readable_record(entry.path(seed))
             statuses[status := record.get("status", "not run")] += 1
             for tag, value in record.get("final", {}).items():
-                if tag in ("eval/return", "exact/regret"):
+                if tag in ("eval/return", "exact/regret", "train/outside_support"):
                     finals[tag].append(value)
             gains += [record["gain"]] if "gain" in record else []
             if status != "finished":
@@ -140,6 +140,10 @@ def _show_results(plan: Sequence[Entry]) -> bool:
         optimal = finals["exact/regret"] and not any(finals["exact/regret"])
         notes = {
             "no better than before training": gains and not optimal and not improved(gains),
+            "returns lie outside agent.v_min to agent.v_max": max(
+                finals["train/outside_support"], default=0
+            )
+            > 0.02,
             "not repeatable": not entry.arm.setup.findings.repeatable,
         }
         scores = _spread(finals["eval/return"]), _spread(finals["exact/regret"])

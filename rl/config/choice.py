@@ -21,6 +21,9 @@ class Tasks(Protocol):
     def defaults(self, env: Config, steps: int | None) -> Config:
         """From a checked `env` and its least budget, to sections as in its `tuned`."""
 
+    def implied(self, config: Config) -> Config:
+        """Values for the keys of a checked config that are null until the task is known."""
+
     def unused(self, config: Config) -> dict[str, str]:
         """The keys that cannot change this run, each with the reason."""
 
@@ -92,6 +95,9 @@ class Chooser:
         del config["seed"]
         settings = {key: config.pop(key) for key in SETTINGS if key in config}
         config = schema.check(config)
+        for key, value in self.tasks.implied(config).items():
+            assign(config, key, value)
+            fitted[key] = value
 
         flat, defaults = flatten(config), flatten(self._budgeted(base.config, resolving=False))
         fitted = {key.removeprefix("env.budget."): value for key, value in fitted.items()}

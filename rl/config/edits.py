@@ -65,7 +65,9 @@ def has(config: Config, key: str, adds: bool) -> bool:
     for depth, name in enumerate([group, *path]):
         if isinstance(node, list) or _is_link(node):
             return True
-        if depth >= 2 and (node is None or (isinstance(node, dict) and "_target_" in node)):
+        if depth >= 2 and (
+            node is None or isinstance(node, str) or (isinstance(node, dict) and "_target_" in node)
+        ):
             return True  # such as env.kwargs and agent.network, whose keys are the user's
         if not isinstance(node, dict) or name not in node:
             return (group, *path[:1]) == ("env", "kwargs") and depth == 2

@@ -41,7 +41,8 @@ def _uncalled(node: Config) -> Callable[..., Any]:
         return make(*args, **{name: tuple(make.keywords[name]) for name in tuples}, **sizes)
 
     left = inspect.Signature([each for name, each in wanted.items() if name not in node])
-    call.__signature__ = left  # type: ignore[attr-defined]
+    options = {name: x for name, x in node.items() if not re.fullmatch("_.+_", name)}
+    vars(call).update(__signature__=left, func=locate(node["_target_"]), keywords=options)
     return call
 
 

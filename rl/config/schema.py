@@ -4,7 +4,7 @@ import inspect
 import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Annotated, Any, get_args, get_origin
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import msgspec
 from msgspec import Meta, Struct
@@ -114,13 +114,22 @@ def convert(key: str, value: Any, kind: Any) -> Any:
         for name in node.keys() - kind.keys():
             raise unknown("key", f"{key}.{name}", (f"{key}.{known}" for known in kind))
         return {name: convert(f"{key}.{name}", node.get(name), kind[name]) for name in kind}
+    if names := [name for x in get_args(kind) if get_origin(x) is Literal for name in get_args(x)]:
+        if value in names:  # a built-in part
+            return value
+        if mentions(kind, Callable) and not (isinstance(value, dict) or "." in str(value)):
+            raise InputError(
+                f"{key}={spell(value)}: expected one of {', '.join(names)}, or MODULE.CLASS"
+            )
     if mentions(kind, Callable) and value is not None:
         if mentions(kind, Sequence):
             return [_target(key, each) for each in convert(key, value, list)]
         return _target(key, value)
     if kind is inspect.Parameter.empty or mentions(kind, Callable):
         kind = Any
-    if kind is Ramp and isinstance(value, int | float):  # a constant
+    if (
+        isinstance(kind, type) and issubclass(kind, Ramp) and isinstance(value, int | float)
+    ):  # a constant
         value = {"start": value, "end": value}
     try:
         return _listed(msgspec.to_builtins(msgspec.convert(value, kind, strict=False)))

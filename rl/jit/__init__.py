@@ -15,18 +15,21 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from functools import cache, cached_property, partial, update_wrapper
+from importlib import import_module
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
-from numba.core import codegen, compiler, types
+from llvmlite import binding as llvm
+from numba.core import cgutils, codegen, compiler, types
+from numba.core.cpu_options import FastMathOptions
 from numba.core.registry import CPUDispatcher, cpu_target
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
 from numba.extending import intrinsic, lower_builtin
 
 from rl import locks
-from rl.jit.cache import Cache
+from rl.jit.disk import Cache
 from rl.origin import sources
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -41,6 +44,18 @@ compile_seconds = 0.0  # that this process has spent on compiling, or on loading
 def kernel(function: F) -> F:
     """Compile a function on first use."""
     return function if numba.config.DISABLE_JIT else _Kernel(function)  # type: ignore[return-value]
+
+
+def reordering_kernel(function: F) -> F:
+    """A kernel that may add in any order, which lets its sums be vectorised."""
+    function.reorders = True  # type: ignore[attr-defined]
+    return kernel(function)
+
+
+def shared_kernel(function: F) -> F:
+    """A large kernel whose machine code all callers share, in place of optimising their own."""
+    function.is_shared = True  # type: ignore[attr-defined]
+    return kernel(function)
 
 
 def part(cls: C) -> C:
@@ -140,6 +155,9 @@ def _lower(function: Any, kinds: tuple[Any, ...], inline: bool) -> Any:
     flags.nrt = flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     flags.error_model = "numpy"  # checking for a zero divisor would stop vectorisation
     flags.boundscheck = not sources.is_ours(function.__module__)
+    flags.fastmath = FastMathOptions(
+        {"reassoc", "contract"} if hasattr(function, "reorders") else False
+    )
     typing, target = cpu_target.typing_context, cpu_target.target_context
     library = _Unoptimized(target.codegen(), function.__qualname__)
     result = compiler.compile_extra(typing, target, function, kinds, None, flags, {}, library)
@@ -154,18 +172,53 @@ def _emit_call(context: Any, builder: Any, lowered: Any, args: Any) -> Any:
 
 
 @cache
+def _shared(function: Any, kinds: tuple[Any, ...]) -> tuple[str, Any]:
+    """Compiles it, and publishes its address under a symbol that is the same in every process."""
+    entry, signature = _entry(function, ()), (types.int64, types.BaseTuple.from_types(kinds))
+    entry.compile(signature)
+    code = entry.overloads[signature]
+    symbol = f"tdlab_{sources.digest(f'{function.__module__}.{function.__name__}{kinds}')}"
+    llvm.add_symbol(symbol, code.library.get_pointer_to_function(code.fndesc.llvm_func_name))
+    Cache.needs[symbol] = partial(_publish, function.__module__, function.__name__, kinds)
+    return symbol, code
+
+
+def _publish(module: str, name: str, kinds: tuple[Any, ...]) -> None:
+    _shared(getattr(import_module(module), name).function, kinds)
+
+
+def _emit_shared_call(context: Any, builder: Any, function: Any, signature: Any, args: Any) -> Any:
+    symbol, code = _shared(function, signature.args)
+    result, kinds = code.signature.return_type, code.signature.args
+    callee_type = context.call_conv.get_function_type(result, kinds)
+    callee = cgutils.get_or_insert_function(builder.module, callee_type, symbol)
+    values = context.get_constant(types.int64, 0), context.make_tuple(builder, kinds[1], args)
+    status, value = context.call_conv.call_function(builder, callee, result, kinds, values)
+    with cgutils.if_unlikely(builder, status.is_error):
+        context.call_conv.return_status_propagate(builder, status)
+    return value
+
+
+@cache
 def _template(function: Any, is_method: bool) -> Any:
     class Call(AbstractTemplate):
         key = function
 
         def generic(self, args: Any, keywords: Any) -> Any:
             kinds = (self.this,) if is_method else ()
+            if not keywords and hasattr(function, "is_shared"):
+                kinds = tuple(map(types.unliteral, args))
+                return _shared(function, kinds)[1].signature.return_type(*kinds)
             if not keywords:
                 found = _lower(function, (*kinds, *map(types.unliteral, args)), is_method).signature
                 return found.replace(args=found.args[1:], recvr=self.this) if is_method else found
 
     @lower_builtin(function, types.VarArg(types.Any))
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if len(args) < len(signature.args):  # numba leaves out a part that has no fields
+            args = context.get_constant_null(signature.args[0]), *args
+        if hasattr(function, "is_shared"):
+            return _emit_shared_call(context, builder, function, signature, args)
         return _emit_call(context, builder, _lower(function, signature.args, is_method), args)
 
     cpu_target.target_context.refresh()
@@ -261,7 +314,7 @@ class _Entry(CPUDispatcher):
     def compile(self, sig: Any) -> Any:
         """Under a lock, so that one worker compiles and the others load its work."""
         global compile_seconds
-        began, path = time.perf_counter(), self._cache.path(sig)
+        began, path = time.perf_counter() - compile_seconds, self._cache.path(sig)
         with ExitStack() as stack:
             with suppress(OSError):
                 if path and not path.exists():
@@ -270,7 +323,7 @@ class _Entry(CPUDispatcher):
                         locks.lock(path.with_suffix(".lock"), wait=True) or ExitStack()
                     )
             code = super().compile(sig)
-        compile_seconds += time.perf_counter() - began
+        compile_seconds = time.perf_counter() - began  # which counts a nested compilation once
         return code
 
 

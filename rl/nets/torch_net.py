@@ -1,94 +1,99 @@
-"""The general Q-function: any torch module and optimizer, on any device."""
+"""The general backend: any torch module and optimizer, on any device."""
 
 import copy
 import inspect
 import math
 from collections.abc import Callable
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import torch
-from torch.optim.adam import adam
+from torch import nn
 
 from rl.core import Array
 from rl.errors import InputError
-from rl.nets.compiled.net import BETA1, BETA2, EPSILON, Mlp
+from rl.nets import noisy
 
 
-class _Adam:
-    """torch's fused Adam without `Optimizer`, whose hooks cost more than a small network's step."""
+class TorchNet:
+    """The module is in train mode only for the forward pass of an update.
 
-    def __init__(self, parameters: list[Any], lr: float) -> None:
-        self.parameters, self.param_groups = parameters, [{"lr": lr}]
-        self.state = [
-            (torch.zeros_like(p), torch.zeros_like(p), p.new_zeros((), dtype=torch.float32))
-            for p in parameters
-        ]
+    Its noisy layers are so for acting and for targets too, and never in evaluation.
+    """
 
-    @torch.no_grad()
-    def step(self) -> None:
-        used = [
-            (p, p.grad, *state)
-            for p, state in zip(self.parameters, self.state)
-            if p.grad is not None
-        ]
-        weights, grads, means, squares, steps = map(list, zip(*used))
-        settings: Any = {"beta1": BETA1, "beta2": BETA2, "eps": EPSILON, "weight_decay": 0.0}
-        settings |= {"fused": True, "amsgrad": False, "maximize": False, **self.param_groups[0]}
-        adam(weights, grads, means, squares, [], steps, **settings)
-
-    def state_dict(self) -> Any:
-        return self.state
-
-    def load_state_dict(self, state: Any) -> None:
-        self.state = state
-
-
-class TorchQ:
     def __init__(
         self,
-        module: torch.nn.Module,
+        module: nn.Module,
         shape: tuple[int, ...],
         optimizer: Callable[..., torch.optim.Optimizer] | None,
         max_norm: float,
         device: str,
+        why_slow: str | None = None,
     ) -> None:
-        self.module, self.shape = module.to(device).eval(), shape
+        self.module, self.shape, self.why_slow = module.to(device).eval(), shape, why_slow
         self.max_norm, self.device = max_norm, torch.device(device)
-        self.source_modules = sorted({type(layer).__module__ for layer in module.modules()})
+        self.layers = list(module.modules())
+        self.noisy = list(filter(noisy.is_noisy, self.layers))
+        self.own_train = any(type(layer).train is not nn.Module.train for layer in self.layers)
         self.parameters = [p for p in module.parameters() if p.requires_grad]
-        # `descend` sets the real step size.
-        self.optimizer: Any = (optimizer or _Adam)(self.parameters, lr=1e-3)
+        adam = partial(torch.optim.Adam, fused=self.device.type in ("cpu", "cuda"))
+        self.optimizer = (optimizer or adam)(self.parameters, lr=1e-3)  # `step` sets the real one
 
-    def predict(self, x: Array) -> Array:
+    def inner_parts(self) -> list[nn.Module]:
+        return self.layers
+
+    def draw_noise(self) -> None:
+        for layer in self.noisy:
+            noisy.redraw(layer)()
+
+    def predict(self, x: Array, noisy: bool) -> Array:
         with torch.no_grad():
-            return self.module(self._tensor(x)).numpy(force=True)
+            return self._run(x, self.noisy if noisy else []).numpy(force=True)
 
     def forward(self, x: Array) -> tuple[Array, torch.Tensor]:
-        q = self.module.train()(self._tensor(x))
-        self.module.eval()
-        return q.numpy(force=True), q
+        y = self._run(x, self.layers)
+        return y.numpy(force=True), y
 
-    def descend(self, tape: torch.Tensor, dq: Array, lr: float) -> None:
+    def _run(self, x: Array, training: list[nn.Module]) -> torch.Tensor:
+        self._set_mode(training, True)
+        y = self.module(torch.from_numpy(x.reshape(len(x), *self.shape)).to(self.device))
+        self._set_mode(training, False)
+        return y if y.ndim == 2 and y.is_contiguous() else y.reshape(len(x), -1).contiguous()
+
+    def _set_mode(self, layers: list[nn.Module], training: bool) -> None:
+        if self.own_train:
+            for layer in [self.module] if layers is self.layers else layers:
+                layer.train(training)
+        else:
+            for layer in layers:  # which is what `train` does, at a tenth of the cost
+                vars(layer)["training"] = training
+
+    def backward(self, tape: torch.Tensor, dy: Array) -> None:
         for parameter in self.parameters:
             parameter.grad = None
-        tape.backward(torch.from_numpy(dq).to(self.device))
+        tape.backward(torch.from_numpy(dy).to(self.device))
+
+    def step(self, lr: float) -> None:
         if self.max_norm < math.inf:
-            torch.nn.utils.clip_grad_norm_(self.parameters, self.max_norm, foreach=True)
+            nn.utils.clip_grad_norm_(self.parameters, self.max_norm)
         for group in self.optimizer.param_groups:
             group["lr"] = lr
         self.optimizer.step()
 
-    def follow(self, source: "TorchQ", tau: float) -> None:
-        pairs = zip(self.module.state_dict().values(), source.module.state_dict().values())
-        for mine, theirs in pairs:
+    @torch.no_grad()
+    def polyak_update(self, source: "TorchNet", tau: float) -> None:
+        """Unlike `state_dict`, these list a tied weight once."""
+        tensors = (chain(net.module.parameters(), net.module.buffers()) for net in (self, source))
+        for mine, theirs in zip(*tensors):
             if mine.is_floating_point():
                 mine.lerp_(theirs, tau)
             else:
                 mine.copy_(theirs)
 
-    def clone(self) -> "TorchQ":
+    def clone(self) -> "TorchNet":
         """For a target network, which is never trained."""
-        return type(self)(copy.deepcopy(self.module), self.shape, None, math.inf, str(self.device))
+        return TorchNet(copy.deepcopy(self.module), self.shape, None, math.inf, str(self.device))
 
     def state_dict(self) -> dict[str, Any]:
         return {"weights": self.module.state_dict(), "optimizer": self.optimizer.state_dict()}
@@ -98,61 +103,24 @@ class TorchQ:
         if "optimizer" in state:
             self.optimizer.load_state_dict(state["optimizer"])
 
-    def _tensor(self, x: Array) -> torch.Tensor:
-        return torch.from_numpy(x.reshape(len(x), *self.shape)).to(self.device)
-
-
-class TorchMlp(TorchQ):
-    """The built-in MLP has no modes or hooks, so it skips the cost of `Module.__call__`."""
-
-    def __init__(self, module: Any, *options: Any) -> None:
-        super().__init__(module, *options)
-        self.layers = [(layer.weight, layer.bias) for layer in module[::2]]
-        self.untracked = [(weight.detach().T, bias.detach()) for weight, bias in self.layers]
-
-    def predict(self, x: Array) -> Array:
-        y = self._tensor(x)
-        for i, (weight, bias) in enumerate(self.untracked):
-            y = torch.addmm(bias, y.relu_() if i else y, weight)
-        return y.numpy(force=True)
-
-    def forward(self, x: Array) -> tuple[Array, torch.Tensor]:
-        y = self._tensor(x)
-        for i, (weight, bias) in enumerate(self.layers):
-            y = torch.nn.functional.linear(y.relu() if i else y, weight, bias)
-        return y.numpy(force=True), y
-
-
-def as_module(mlp: Mlp) -> torch.nn.Sequential:
-    """The torch module that equals a fused MLP."""
-    layers: list[torch.nn.Module] = []
-    for weight, bias in mlp.layers():
-        linear = torch.nn.Linear(weight.shape[1], weight.shape[0])
-        linear.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
-        layers += [linear, torch.nn.ReLU()]
-    return torch.nn.Sequential(*layers[:-1])
-
 
 def build_module(
-    network: Callable[..., torch.nn.Module],
-    shape: tuple[int, ...],
-    outputs: int,
-    init_std: float | None,
-) -> torch.nn.Module:
+    network: Callable[..., nn.Module], shape: tuple[int, ...], outputs: int, init_std: float | None
+) -> nn.Module:
     """Call `network` with those of the task's sizes that it names, and try it on a batch."""
     sizes = {"shape": shape, "in_features": math.prod(shape), "out_features": outputs}
     wanted = inspect.signature(network).parameters
     module = network(**{name: size for name, size in sizes.items() if name in wanted})
     with torch.no_grad():
         got = tuple(module.eval()(torch.zeros(2, *shape)).shape)
-    if got != (2, outputs):
+    if (got[:1], math.prod(got[1:])) != ((2,), outputs):
         raise InputError(
             f"agent.network maps a batch of shape {(2, *shape)} to {got}, not {(2, outputs)}"
         )
     if init_std is not None:
-        for weight in module.parameters():
-            if weight.ndim > 1:
-                torch.nn.init.normal_(weight, 0, init_std)
+        for name, weight in module.named_parameters():
+            if weight.ndim > 1 and "sigma" not in name:
+                nn.init.normal_(weight, 0, init_std)
     return module
 
 

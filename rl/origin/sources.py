@@ -23,7 +23,7 @@ PACKAGE = Path(__file__).parents[1]
 # Our own code also imports plumbing, whose version cannot change a result.
 _NUMERICAL = {"numpy", "numba", "scipy", "torch", "gymnasium"}
 # These only check, explain, guess or look things up. What they make of a config is recorded.
-_PLUMBING = {"rl.errors", "rl.locks", "rl.jit.cache", "rl.config.schema", "rl.config.tree"}
+_PLUMBING = {"rl.errors", "rl.locks", "rl.jit.disk", "rl.config.schema", "rl.config.tree"}
 _PLUMBING |= {"rl.origin.reads", "rl.origin.sources", "rl.origin.module_state", "rl.training.cost"}
 _STARTED = time.time()
 _IMPORTED_EARLIER = frozenset(sys.modules)

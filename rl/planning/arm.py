@@ -92,6 +92,7 @@ class Entry:
     folders: list[Path] = field(default_factory=list)  # where its runs may be, its own first
     notes: dict[str, Any] = field(default_factory=dict)  # kept beside the arm's runs
     reasons: list[str] = field(default_factory=list)  # why stored runs do not serve
+    why_slow: list[str] = field(default_factory=list)
     stored: dict[int, Path] = field(default_factory=dict)  # the runs that were found done
     damaged: list[str] = field(default_factory=list)
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rl.agents.encode import is_image
 from rl.config.tree import Config
 from rl.core import Spec, Transition
 from rl.envs.finite import Mdp
@@ -29,6 +30,7 @@ class Survey(NamedTuple):
     random: bool  # whether one action in one state has several outcomes
     magnitude: float = 1.0  # of the largest number that a network is shown
     codes: bool = False  # whether it shows a board of small codes, as MiniGrid does
+    image: bool = False
 
 
 def survey_table(mdp: Mdp) -> Survey:
@@ -74,6 +76,7 @@ def survey_play(spec: Spec, steps: Sequence[Transition], horizon: int) -> Survey
         random=any(len(each) > 1 for each in outcomes.values()),
         magnitude=float(np.abs([low, high])[:, numbers].max(initial=0)) if spec.shape else 1.0,
         codes=spec.width > 32 and spec.dtype == np.uint8 and bool(2 < high.max() < 32),
+        image=is_image(spec),
     )
 
 
@@ -85,6 +88,8 @@ def fitted(survey: Survey | None, gamma: float, steps: int | None, compiled: boo
         layer["dqn"] = {"normalize": True}
     if survey and survey.codes:  # such boards look much alike, so a large step disturbs them all
         layer["dqn"] = {"lr": 2.5e-4, "target_every": 100}
+    if survey and survey.image:  # after the convolution
+        layer["dqn"] = layer.get("dqn", {}) | {"hidden": [128]}
     if not (survey and survey.pairs):
         return layer
 

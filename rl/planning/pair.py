@@ -16,7 +16,8 @@ from rl.origin import sources
 from rl.planning.prepare import Preparer
 from rl.planning.trial import check_obedience
 from rl.store.agents import pack_agent
-from rl.training.run import agent_scalars, step_seconds
+from rl.training.cost import step_seconds
+from rl.training.run import agent_histograms, agent_scalars
 
 RUN_SECONDS = 0.005  # what any run costs beside its steps
 
@@ -27,6 +28,7 @@ class Pair(NamedTuple):
     read: set[Path]  # the files that building and playing it opened
     seconds: float  # a rough guess for one run
     built_in: bool  # only our own compiled code runs
+    why_slow: list[str]  # what is not compiled though it was meant to be
 
 
 def try_pair(config: Config, preparer: Preparer) -> Pair:
@@ -52,6 +54,7 @@ def try_pair(config: Config, preparer: Preparer) -> Pair:
         if hasattr(agent, "state_dict"):
             pack_agent(state.learned(agent))
         agent_scalars(agent, Clock(0, 0))
+        agent_histograms(agent, Clock(0, 0))
         if task.spec.masked and not sources.is_ours(type(agent).__module__):
             check_obedience(here)
     named = [name for target in targets(config) for name in sources.modules_in(target)]
@@ -61,5 +64,7 @@ def try_pair(config: Config, preparer: Preparer) -> Pair:
         modules.add("rl.exact.metrics")
     steps = config["steps"] or config["episodes"] * task.horizon
     ours = is_built_in(config["env"]) and all(map(sources.is_ours, named))
-    seconds = RUN_SECONDS + steps * step_seconds(task.env, agent)
-    return Pair(setup, modules, read | prepared.read, seconds, ours and compilable(agent))
+    seconds = RUN_SECONDS + steps * step_seconds(task.env, agent, config["agent"])
+    slow = [why for each in state.members(agent) if (why := getattr(each, "why_slow", None))]
+    slow = [] if here is not setup else slow
+    return Pair(setup, modules, read | prepared.read, seconds, ours and compilable(agent), slow)

@@ -84,6 +84,7 @@ def make_entry(
         arm.version = version
     by_choice = zip(choices, arms if first.by_seed else arms * len(choices))
     entry = Entry(choices, {seed: arm for choice, arm in by_choice for seed in choice.seeds})
+    entry.why_slow = tried[0].why_slow
     if named := next((choice for choice in choices if choice.name), None):
         task = {k: x for k, x in identity.template(named).items() if is_task_key(k)}
         entry.notes = {"name": named.name, "order": named.order, "task": digest(task, 10)}

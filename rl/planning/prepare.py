@@ -15,12 +15,13 @@ from rl import chance
 from rl.build import GYM, Setup, build_task, is_built_in, source_builder
 from rl.config.inputs import read_inputs
 from rl.config.tree import Config, targets
+from rl.core import Transition
 from rl.envs.findings import Findings
 from rl.envs.task import Task
 from rl.errors import InputError, cause
 from rl.origin import sources
 from rl.origin.script import Script, gather
-from rl.planning import defaults, trial, twins
+from rl.planning import defaults, returns, trial, twins
 from rl.planning.unused import unused
 from rl.store.names import to_stored
 
@@ -31,6 +32,7 @@ class Prepared:
     findings: Findings
     survey: defaults.Survey | None  # None on a built-in continuous task
     seen_to_end: bool  # with no time limit to end it
+    steps: Sequence[Transition] = ()  # of the trial
     read: set[Path] = field(default_factory=set)  # the files that it opened, or its config names
 
     @property
@@ -80,6 +82,24 @@ class Preparer:
         except InputError:
             survey = None
         return defaults.fitted(survey, env["gamma"], steps, is_built_in(env))
+
+    def implied(self, config: Config) -> Config:
+        agent, gamma = config["agent"], config["env"]["gamma"]
+        open_ = [end for end in ("v_min", "v_max") if agent.get(end, 0) is None]
+        if agent.get("head") != "categorical" or not open_:
+            return {}
+        try:
+            prepared = self.task(config)
+        except InputError:
+            return {}
+        task = prepared.task
+        if task.mdp:
+            ends = returns.of_table(task.mdp, gamma, task.horizon)
+        else:
+            ends = returns.of_play(prepared.steps or trial.play_built_in(task), gamma, task.horizon)
+        found = {f"agent.{end}": x for end, x in zip(("v_min", "v_max"), ends) if end in open_}
+        guessed = len(open_) == 2 and not task.mdp and not is_built_in(config["env"])
+        return found | ({"agent.grow_support": True} if guessed else {})
 
     def unused(self, config: Config) -> dict[str, str]:
         try:
@@ -135,7 +155,7 @@ def _prepare(setup: Setup, needs_end: bool) -> Prepared:
     if task.mdp:
         return Prepared(task, findings, defaults.survey_table(task.mdp), ends)
     survey = defaults.survey_play(task.spec, steps, task.horizon)
-    return Prepared(task, findings, survey, ends or bool(twin))
+    return Prepared(task, findings, survey, ends or bool(twin), steps)
 
 
 def _explained(error: BaseException, setup: Setup) -> InputError:

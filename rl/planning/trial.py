@@ -21,6 +21,7 @@ from rl.core import NEVER, Spec, Transition
 from rl.envs import instance
 from rl.envs.boundary import Boundary
 from rl.envs.findings import Findings
+from rl.envs.task import Task
 from rl.errors import InputError
 from rl.loop import GOES_ON, SCORE
 from rl.planning import ranges, sharing
@@ -86,6 +87,17 @@ def for_seed(setup: Setup, seed: int) -> Setup:
     with closing(_build(setup, bare, seed)) as task, chance.aside(seed):
         own = ranges.measure(task.spec, _Play(task).explore())
     return replace(setup, findings=structs.replace(bare, ranges=own))
+
+
+def play_built_in(task: Task) -> list[Transition]:
+    """The start of one episode, which shows a compiled task's usual reward."""
+    env, steps = task.env, list[Transition]()
+    obs = env.reset()
+    while len(steps) < EPISODE_STEPS and not (steps and steps[-1].terminated):
+        next_obs, reward, terminated, truncated = env.step(0)
+        steps.append(Transition(obs, 0, reward, next_obs, terminated, truncated))
+        obs = next_obs
+    return steps
 
 
 def check_obedience(setup: Setup) -> None:

@@ -5,8 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from rl.agents.deep.config import is_image
-from rl.agents.encode import rows_for, scaling
+from rl.agents.encode import is_image, rows_for, scaling
 from rl.config import schema
 from rl.config.tree import Config
 from rl.envs.task import Task
@@ -34,6 +33,16 @@ def _of_agent(config: Config, task: Task) -> Reasons:
                 yield lengths, f"agent.{key} starts and ends at {value['end']:g}"
             elif value.get("steps") or value.get("episodes"):
                 yield f"agent.{key}.fraction", f"agent.{key} is given its steps or episodes"
+    if name == "tdlab:dqn" or "table" in wanted:
+        explorer = agent.get("explorer", "epsilon_greedy")
+        if isinstance(explorer, dict):
+            takes = schema.parameters(schema.locate(explorer["_target_"])).keys() - explorer.keys()
+        else:
+            takes = {"temperature" if explorer == "boltzmann" else "epsilon"}
+        for key in (
+            {"epsilon", "temperature"} - takes - (set() if is_ours(target) else wanted.keys())
+        ):
+            yield f"agent.{key}", "this agent.explorer does not use it"
     if "table" in wanted and "bins" not in wanted and _bins_do_nothing(task, agent.get("bins", 8)):
         yield "agent.bins", "each of this task's observations has a row of its own"
     if is_ours(target) and name != "tdlab:dqn":
@@ -60,10 +69,21 @@ def _of_dqn(config: Config, task: Task) -> Reasons:
     if not agent.get("prioritized"):
         yield "agent.priority_alpha agent.priority_beta", "agent.prioritized is false"
     if agent.get("network"):
-        yield "agent.hidden", "agent.network takes the place of the default network"
-    elif is_image(spec) and agent.get("backend") != "fused":
-        remedy = "agent.network._target_=rl.nets.modules.ConvNet agent.network.hidden=N"
-        yield "agent.hidden", f"images get the convolutional network; size it with {remedy}"
+        keys = "agent.hidden agent.activation agent.layer_norm agent.noisy agent.noisy_std"
+        yield keys, "agent.network takes the place of the default network"
+    elif not agent["hidden"] and not is_image(spec):
+        yield "agent.activation agent.layer_norm", "the network has no hidden layer"
+    if not agent.get("noisy"):
+        yield "agent.noisy_std", "agent.noisy is false"
+    head = agent.get("head", "mean")
+    if head != "mean":
+        yield "agent.loss", "this head has a loss of its own"
+    if head not in ("categorical", "quantile"):
+        yield "agent.atoms", "it is for the categorical and quantile heads"
+    if head != "categorical":
+        yield "agent.v_min agent.v_max agent.grow_support", "it is for the categorical head"
+    if agent.get("td_target") != "munchausen":
+        yield "agent.munchausen", "it is for agent.td_target=munchausen"
     if np.array_equal(scaling(spec, True), scaling(spec, False)):
         yield "agent.normalize", "this task's observations have no range left to normalize"
 

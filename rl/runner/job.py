@@ -134,10 +134,12 @@ def _attempt(arm: Arm, seed: int, control: Control, watch: Any, before: files.Re
 def _backend(training: Training, arm: Arm) -> str:
     if jit.compilable(training.agent):
         return "python" if numba.config.DISABLE_JIT else "compiled"
-    uses = (
-        sources.trace(state.modules(training.agent)).libraries if "torch" in arm.libraries else ()
+    classes = [cls for each in state.members(training.agent) for cls in type(each).__mro__]
+    in_torch = any(cls.__module__.startswith("torch.") for cls in classes) or (
+        "torch" in arm.libraries
+        and "torch" in sources.trace(sources.users([type(training.agent).__module__])).libraries
     )
-    return "torch" if "torch" in uses else "python"
+    return "torch" if in_torch else "python"
 
 
 def _count_restart(record: files.Record, before: files.Record) -> None:
@@ -158,6 +160,8 @@ def _train(training: Training, writer: RunWriter, control: Control, stopwatch: _
         point = training.advance(control.poll)
         if point:
             writer.add_point(point)
+            writer.add_histograms(training.histograms)
+            training.histograms.clear()
         if training.done:
             return point
         now = time.monotonic()

@@ -59,7 +59,7 @@ def execute(
 
 
 def explain(plan: Sequence[Entry]) -> None:
-    """Says why runs that are stored will be made anew. `missing` must have looked."""
+    """Says why runs that are stored will be made anew, and why slowly. `missing` comes first."""
     outdated = [entry for entry in plan if entry.reasons and len(entry.stored) < len(entry.arms)]
     if outdated:
         reasons = list(dict.fromkeys(reason for entry in outdated for reason in entry.reasons))
@@ -67,6 +67,9 @@ def explain(plan: Sequence[Entry]) -> None:
         _list(f"The stored runs of {arms} are out of date, so new ones take their place:", reasons)
         advice = "If that changes no result, `tdlab runs verify` makes the stored runs count again."
         print(advice, file=sys.stderr)
+    unmade = [entry for entry in plan if len(entry.stored) < len(entry.arms)]
+    for why in dict.fromkeys(why for entry in unmade for why in entry.why_slow):
+        print(f"note: {why}", file=sys.stderr)
     if damaged := [path for entry in plan for path in entry.damaged]:
         _list("These files are damaged, so their runs are made anew:", damaged)
 

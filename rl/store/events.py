@@ -52,6 +52,18 @@ def encode(points: Iterable[dict[str, float]], times: Iterable[float], axis: str
     return b"".join(frames)
 
 
+def histograms(found: Iterable[dict[str, Any]], when: float, axis: str) -> bytes:
+    frames = []
+    for each in found:
+        event, edges, counts = Event(wall_time=when, step=each[axis]), each["edges"], each["counts"]
+        bounds = {"min": edges[0], "max": edges[-1], "bucket_limit": edges[1:]}
+        event.summary.value.add(
+            tag=each["tag"], histo={**bounds, "num": sum(counts), "bucket": counts}
+        )
+        frames.append(_frame(event))
+    return b"".join(frames)
+
+
 @lru_cache(maxsize=64)
 def _template(keys: tuple[str, ...]) -> tuple[Any, list[tuple[str, Any]]]:
     event = Event()

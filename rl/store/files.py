@@ -18,10 +18,10 @@ from rl.store.names import from_stored
 FORMAT = 2
 RECORD, SCALARS, EPISODES, AGENT = "run.json", "scalars.jsonl", "episodes.bin", "agent.npz"
 INPUTS, DIFF, CHECKPOINT, LOCK = "inputs.json", "code.diff", "checkpoint.pkl", "lock"
-TASK, MASKS = "task.pkl", "masks.npy"
+TASK, MASKS, HISTOGRAMS = "task.pkl", "masks.npy", "histograms.jsonl"
 EVENTS = re.compile(r"events\.out\.(tfevents|superseded)\.\d+")
 DONE = ("finished", "diverged")
-_OURS = {RECORD, SCALARS, EPISODES, AGENT, INPUTS, DIFF, CHECKPOINT, LOCK, TASK, MASKS}
+_OURS = {RECORD, SCALARS, EPISODES, AGENT, INPUTS, DIFF, CHECKPOINT, LOCK, TASK, MASKS, HISTOGRAMS}
 _DRAFT = re.compile(r"\.\d+\.tmp$")
 
 Record = dict[str, Any]

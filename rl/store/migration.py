@@ -1,9 +1,12 @@
 """Format 1, which tdlab 0.1.0 wrote. Its records become today's as they are read."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
+from rl.agents.encode import is_image
 from rl.config.tree import Config
+from rl.core import Spec
 from rl.origin import sources
 
 _NAMES = {
@@ -43,7 +46,14 @@ def upgrade(record: dict[str, Any]) -> dict[str, Any]:
     for (group, target), (key, as_before, _) in _ADDED.items():
         if config[group]["_target_"] == target:
             config[group].setdefault(key, as_before)
-    lacked = {"trial": {"first_format": True}, "data": {}, "seconds": None, "backend": None}
+    lacked: dict[str, Any] = {
+        "trial": {"first_format": True},
+        "data": {},
+        "seconds": None,
+        "backend": None,
+    }
+    if config["agent"]["_target_"] == "tdlab:dqn":
+        lacked["backend"] = "torch" if "torch" in record["libraries"] else "compiled"
     return lacked | record | {"config": config}
 
 
@@ -51,6 +61,16 @@ def _renamed(value: Any) -> Any:
     if isinstance(value, dict):
         return {k: _NAMES.get(x, x) if k == "_target_" else _renamed(x) for k, x in value.items()}
     return list(map(_renamed, value)) if isinstance(value, list) else value
+
+
+def as_trained(record: dict[str, Any], spec: Spec) -> tuple[Spec, Config]:
+    """The task as a stored DQN saw it, and the keys that give its default network today."""
+    agent = record["config"]["agent"]
+    if record["format"] > 1 or not is_image(spec) or agent.get("network"):
+        return spec, {}
+    if len(spec.shape) > 3 or agent.get("backend") == "fused":  # these had an MLP
+        return replace(spec, shape=(spec.width,)), {}
+    return spec, {"hidden": [128]}  # whatever the key said
 
 
 def is_edited(record: dict[str, Any], module: str, code: sources.Code) -> bool:

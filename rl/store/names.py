@@ -5,7 +5,7 @@ from typing import Any
 TARGETS = {
     "tdlab:q_learning": "rl.agents.tabular.q_learning.QLearning",
     "tdlab:sarsa": "rl.agents.tabular.sarsa.sarsa",
-    "tdlab:expected_sarsa": "rl.agents.tabular.expected_sarsa.ExpectedSarsa",
+    "tdlab:expected_sarsa": "rl.agents.tabular.expected_sarsa.expected_sarsa",
     "tdlab:double_q": "rl.agents.tabular.double_q.double_q",
     "tdlab:sarsa_lambda": "rl.agents.tabular.sarsa_lambda.sarsa_lambda",
     "tdlab:dyna_q": "rl.agents.tabular.dyna_q.dyna_q",

@@ -20,6 +20,7 @@ from rl.store.damage import Seal
 from rl.store.files import Record
 from rl.store.names import to_stored
 
+_LOGS = files.SCALARS, files.EPISODES, files.HISTOGRAMS
 _SEAL = struct.Struct("<QI")
 
 
@@ -75,6 +76,13 @@ class RunWriter:
         self.points.append(point)
         self.times.append(time.time())
 
+    def add_histograms(self, histograms: list[dict[str, Any]]) -> None:
+        if histograms:
+            self.pending[files.HISTOGRAMS] += msgspec.json.Encoder().encode_lines(histograms)
+            self.pending[self.events] += events.histograms(
+                histograms, time.time(), _axis(self.record)
+            )
+
     def add_episodes(self, records: bytes) -> None:
         self.pending[files.EPISODES] += records
 
@@ -113,7 +121,7 @@ class RunWriter:
     def checkpoint(self, state: Any) -> None:
         self.announce()
         self.flush(durable=True)
-        logs = {name: self.seals[name] for name in (files.SCALARS, files.EPISODES)}
+        logs = {name: seal for name, seal in self.seals.items() if name in _LOGS}
         try:
             data = pickle.dumps((self._identity, logs, state), 5)
         except (pickle.PicklingError, AttributeError, TypeError) as error:
@@ -165,4 +173,6 @@ def _opening(record: Record, when: float) -> bytes:
 
 def _replayed(run: Path, record: Record, when: float) -> bytes:
     points = files.read_points(run)
-    return events.encode(points, [when] * len(points), _axis(record))
+    histograms = msgspec.json.Decoder().decode_lines(files.read_bytes(run / files.HISTOGRAMS))
+    scalars = events.encode(points, [when] * len(points), _axis(record))
+    return scalars + events.histograms(histograms, when, _axis(record))

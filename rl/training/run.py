@@ -16,10 +16,11 @@ from rl.envs.task import Task, UserTask
 from rl.errors import InputError
 from rl.jit import compilable
 from rl.state import restore, snapshot
+from rl.training.cost import step_seconds
 from rl.training.evaluate import Evaluator
 from rl.training.gain import Gain
 
-POINTS = 100
+POINTS, BINS = 100, 30
 SLICE_SECONDS = 0.05
 PYTHON_SLICE = 16  # steps at first; nothing says how slow they are
 LONGEST_SLICE = 512  # a step becomes slower when learning starts
@@ -31,19 +32,24 @@ _OUR_TAGS = re.compile(
 Point = dict[str, float]  # scalars by tag, with "step" and "episode"
 
 
-def step_seconds(env: Env, agent: Agent) -> float:
-    """A rough guess, for sizing slices and batches of runs."""
-    if not compilable(agent):
-        return 5e-4 + getattr(agent, "step_seconds", 0)
-    return getattr(agent, "step_seconds", 1e-5) + (0 if compilable(env) else 5e-5)
-
-
 def agent_scalars(agent: Agent, clock: Clock) -> Point:
     found = agent.scalars(clock) if hasattr(agent, "scalars") else {}
     for tag in found:
         if not isinstance(tag, str) or _OUR_TAGS.fullmatch(tag):
             raise InputError(f"scalars() cannot give the tag {tag!r}, which is tdlab's; rename it")
     return {tag: float(value) for tag, value in found.items()}
+
+
+def agent_histograms(agent: Agent, clock: Clock) -> list[dict[str, Any]]:
+    histograms = []
+    for tag, values in (agent.histograms(clock) if hasattr(agent, "histograms") else {}).items():
+        values = np.asarray(values, float).ravel()
+        if len(values := values[np.isfinite(values)]):
+            counts, edges = (each.tolist() for each in np.histogram(values, BINS))
+            histograms.append(
+                {"tag": str(tag), **clock._asdict(), "counts": counts, "edges": edges}
+            )
+    return histograms
 
 
 class Training:
@@ -64,7 +70,7 @@ class Training:
         env = watch(task, self.env, self.agent, self.track) if watch else self.env
         self.drive = loop.driver(env, self.agent, self.track)
         self.evaluate = Evaluator(task, self.agent, eval_rng, config["eval"]["episodes"])
-        self.slice = max(1, int(SLICE_SECONDS / step_seconds(env, self.agent)))
+        self.slice = max(1, int(SLICE_SECONDS / step_seconds(env, self.agent, config["agent"])))
         self.paced = not (compilable(env) and compilable(self.agent)) and not watch
         if watch or self.paced:
             self.slice = 1 if watch else min(self.slice, PYTHON_SLICE)
@@ -80,6 +86,7 @@ class Training:
             self.exact, self.exact_period = known.meter(self.agent), known.period
             self.facts |= known.facts
         self.gain = Gain()
+        self.histograms: list[dict[str, Any]] = []  # that the caller has not collected yet
 
         self.steps, self.episodes = config["steps"] or NEVER, config["episodes"] or NEVER
         self.by_step = config["steps"] is not None
@@ -159,7 +166,8 @@ class Training:
         totals = loop.Totals(*self.track.totals.tolist())
         self.track.totals.fill(0)
         point = self._means("train", totals) if totals.episodes else {}
-        point |= agent_scalars(self.agent, Clock(self.step, self.episode))
+        point |= agent_scalars(self.agent, clock := Clock(self.step, self.episode))
+        self.histograms += agent_histograms(self.agent, clock)
         if not math.isfinite(point.get("train/loss", 0) + totals.earned):
             raise FloatingPointError("the loss or the return is no longer finite")
         return point

@@ -2,31 +2,43 @@
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 from typing import Annotated, Any, Literal
 
+import msgspec
 import numpy as np
 from msgspec import Meta
 
+from rl.agents.deep import heads, own, targets
+from rl.agents.deep.diagnostics import update_correlation
 from rl.agents.deep.dqn import Dqn
-from rl.agents.encode import features_for
+from rl.agents.deep.losses import LOSSES
+from rl.agents.deep.objective import Objective, Unread
+from rl.agents.encode import features_for, is_image
+from rl.agents.explorers import ExplorerChoice, make_explorer, require_policy
+from rl.agents.parts import called_compiled
 from rl.agents.replay import PRIORITIZED, RECENT, UNIFORM, make_replay
-from rl.agents.schedule import CONSTANT, Budget, Ramp
+from rl.agents.schedule import CONSTANT, COOLING, Budget, Ramp, Temperature, takes_dicts
 from rl.agents.tally import tally
-from rl.core import Count, Natural, NonNegative, Positive, Probability, Spec
+from rl.core import Count, Finite, Natural, NonNegative, Positive, Probability, Spec
 from rl.errors import InputError
-from rl.loop import Chooser
-from rl.nets.compiled.net import make_mlp
+from rl.jit import compilable
+from rl.nets import plan
+from rl.nets.backend import Backend, Request, build_network
 
-MAX_WEIGHTS = 200_000_000
 BatchSize = Annotated[int, Meta(ge=1, le=1_000_000)]
+Atoms = Annotated[int, Meta(ge=2, le=10_000)]
 
 
-def is_image(spec: Spec) -> bool:
-    grey = spec.dtype == np.uint8 and len(spec.shape) == 2 and min(spec.shape) >= 8
-    return len(spec.shape) in (3, 4) or grey
+class Munchausen(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    tau: Positive = 0.03
+    alpha: Probability = 0.9
+    floor: Annotated[float, Meta(le=0)] = -1.0
 
 
+PAPERS = Munchausen()
+
+
+@takes_dicts
 def dqn(
     spec: Spec,
     rng: np.random.Generator,
@@ -45,7 +57,7 @@ def dqn(
     target_net: bool = True,
     tau: Annotated[float, Meta(gt=0, le=1)] = 1.0,
     sampling: Literal["uniform", "recent"] = "uniform",
-    loss: Literal["squared", "huber"] = "squared",
+    loss: Literal["squared", "huber"] | Callable[..., Any] = "squared",
     max_grad_norm: Positive | None = None,
     lr_scale: Ramp = CONSTANT,
     init_std: NonNegative | None = None,
@@ -56,7 +68,20 @@ def dqn(
     prioritized: bool = False,
     priority_alpha: Probability = 0.6,
     priority_beta: Ramp = CONSTANT,
-    backend: Literal["auto", "fused", "torch"] = "auto",
+    td_target: Literal["max", "expected", "munchausen"] | Callable[..., Any] = "max",
+    munchausen: Munchausen = PAPERS,
+    head: Literal["mean", "categorical", "quantile"] | Callable[..., Any] = "mean",
+    atoms: Atoms = 51,
+    v_min: Finite | None = None,
+    v_max: Finite | None = None,
+    grow_support: bool = False,
+    explorer: ExplorerChoice = "epsilon_greedy",
+    temperature: Temperature = COOLING,
+    activation: plan.ActivationName = "relu",
+    layer_norm: bool = False,
+    noisy: bool = False,
+    noisy_std: Positive = 0.5,
+    backend: Backend = "auto",
     network: Callable[..., Any] | None = None,
     optimizer: Callable[..., Any] | None = None,
 ) -> Dqn:
@@ -68,57 +93,83 @@ def dqn(
         buffer_size = train_every + n_step - 1
     if buffer_size < n_step:
         raise InputError("agent.buffer_size must be at least agent.n_step")
-    weights_rng, replay_rng = rng.spawn(2)
+    weights_rng, replay_rng, parts_rng = rng.spawn(3)
     capacity = min(buffer_size, budget.steps or buffer_size)
     memory = make_replay(spec, replay_rng, capacity, batch_size, n_step, order, priority_alpha)
 
+    supplied = {"spec": spec, "rng": parts_rng, "budget": budget}
+    head_part = _head(head, loss, atoms, (v_min, v_max), grow_support, supplied)
+    target_part = _td_target(td_target, munchausen, supplied)
+    behaviour = make_explorer(explorer, spec, rng, budget, epsilon, temperature, np.float32)
+    reads = own.fields_read(target_part)
+    if double and "choosing_q" not in reads and "next_policy" not in reads:
+        raise InputError("agent.double needs a TD target that reads t.choosing_q")
+    if "next_policy" in reads:
+        require_policy(behaviour, "this TD target")
     features = features_for(spec, normalize)
-    sizes = [features.width, *hidden, spec.n_actions + dueling]
-    n_weights = sum(a * b for a, b in pairwise(sizes))
-    if n_weights > MAX_WEIGHTS:
-        raise InputError(f"agent.hidden gives {n_weights:,} weights; the limit is {MAX_WEIGHTS:,}")
-    max_norm = max_grad_norm or math.inf
-    can_fuse = network is None and optimizer is None and device == "cpu"
-    if backend == "fused" and not can_fuse:
-        raise InputError("agent.backend=fused is the built-in MLP with Adam, on device=cpu")
-    image = is_image(spec)
+    objective = Objective(
+        head=head_part,
+        td_target=target_part,
+        behaviour=behaviour if "next_policy" in reads else Unread(np.zeros(0)),
+        features=features,
+        n_actions=spec.n_actions,
+        dueling=dueling,
+        tally=tally(),
+        correlation=update_correlation(),
+    )
 
-    net: Any
-    if backend == "fused" or (backend == "auto" and can_fuse and not image):
-        net = make_mlp(sizes, weights_rng, init_std, max_norm)
-    else:
-        from rl.nets import modules as conv
-        from rl.nets import torch_net as torch_q
-
-        torch_q.check_device(device)
-        if network or image:
-            shape = spec.shape or (features.width,)
-            module = torch_q.build_module(network or conv.ConvNet, shape, sizes[-1], init_std)
-            net = torch_q.TorchQ(module, shape, optimizer, max_norm, device)
-        else:
-            module = torch_q.as_module(make_mlp(sizes, weights_rng, init_std, max_norm))
-            net = torch_q.TorchMlp(module, (features.width,), optimizer, max_norm, device)
-
-    n = spec.n_actions if dueling else 0
-    head = np.vstack([np.eye(n) - 1 / spec.n_actions, np.ones(n)])
-    return Dqn(
+    outputs, shape = (spec.n_actions + dueling) * head_part.width, spec.shape or (features.width,)
+    options = plan.Options(hidden, activation, layer_norm, noisy * noisy_std)
+    if network is None and is_image(spec):
+        layers = plan.conv_net(shape, outputs, options)
+    elif network is None:
+        layers, shape = plan.mlp(features.width, outputs, options), (features.width,)
+    request = Request(
+        network or layers, shape, outputs, optimizer, max_grad_norm or math.inf, init_std, device
+    )
+    net = build_network(request, backend, weights_rng)
+    agent = Dqn(
         net=net,
         target=net.clone() if target_net else net,
         features=features,
+        objective=objective,
+        explorer=behaviour,
         replay=memory,
-        chooser=Chooser(rng),
         lr=lr_scale.over(budget, lr),
-        epsilon=epsilon.over(budget),
         beta=priority_beta.over(budget),
         learning_starts=learning_starts,
         train_every=train_every,
         target_every=target_every if target_net else 0,
         tau=tau,
-        huber=loss == "huber",
         double=double,
-        dueling=dueling,
-        head=head.astype(np.float32),
-        tally=tally(),
-        lagged=np.r_[np.nan, np.zeros(6)],
-        step_seconds=2e-6 + 1.5e-10 * n_weights * (2 + batch_size / train_every),
+        reads_target_q="target_q" in reads,
     )
+    if compilable(agent):
+        return agent
+    return agent._replace(
+        objective=called_compiled(objective, "q_values", "gradient"),
+        replay=called_compiled(memory, "sample", "gather"),
+    )
+
+
+def _td_target(choice: Any, munchausen: Munchausen, supplied: dict[str, Any]) -> Any:
+    built_in = {
+        "max": targets.Max(),
+        "expected": targets.Expected(),
+        "munchausen": targets.Munchausen(*msgspec.structs.astuple(munchausen)),
+    }
+    return built_in[choice] if choice in built_in else own.td_target(choice, supplied)
+
+
+def _head(
+    choice: Any, loss: Any, atoms: int, ends: tuple[Any, Any], grows: bool, supplied: dict[str, Any]
+) -> Any:
+    if choice == "mean":
+        return heads.Mean(LOSSES[loss] if loss in LOSSES else own.loss(loss, supplied))
+    if choice == "quantile":
+        return heads.Quantile(atoms)
+    if choice != "categorical":
+        return own.head(choice, supplied)
+    if None in ends or ends[0] >= ends[1]:
+        raise InputError("the categorical head needs an agent.v_min below its agent.v_max")
+    return heads.Categorical(np.linspace(*ends, atoms, dtype=np.float32), atoms, grows, np.zeros(2))

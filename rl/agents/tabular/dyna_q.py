@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from rl.agents.schedule import Budget
-from rl.agents.table import STEP_SECONDS, Table, tabular
+from rl.agents.table import Table, tabular
 from rl.agents.tabular.model import END, Model, make_model
 from rl.agents.tabular.q_learning import QLearning
 from rl.core import Clock, Natural, Observation, Spec, Transition
@@ -22,10 +22,6 @@ class DynaQ(NamedTuple):
     @property
     def keep(self) -> tuple[str, ...]:
         return ("table.q",)
-
-    @property
-    def step_seconds(self) -> float:
-        return STEP_SECONDS * (1 + self.planning)
 
     def act(self, obs: Observation, clock: Clock) -> int:
         return self.direct.act(obs, clock)

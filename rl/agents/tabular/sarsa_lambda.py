@@ -8,8 +8,38 @@ from rl.agents.table import Table, tabular
 from rl.agents.tabular.sarsa import Sarsa, sarsa
 from rl.core import Array, Clock, Observation, Probability, Transition
 from rl.errors import InputError
+from rl.jit import part
 
 FADED = 1e-8  # smaller traces are dropped, so a step's cost does not grow with the table
+
+
+@part
+class Traces(NamedTuple):
+    """z, for the few pairs where it is not 0."""
+
+    z: Array
+    pairs: Array
+    size: Array
+    replacing: bool
+
+    def active(self) -> Array:
+        return self.pairs[: self.size[0]]
+
+    def mark(self, pair: int) -> None:
+        if self.z[pair] == 0:
+            self.pairs[self.size[0]] = pair
+            self.size[0] += 1
+        self.z[pair] = 1.0 if self.replacing else self.z[pair] + 1
+
+    def decay(self, factor: float) -> None:
+        kept = 0
+        for pair in self.active():
+            self.z[pair] *= factor
+            if self.z[pair] < FADED:
+                self.z[pair] = 0.0
+            else:
+                self.pairs[kept], kept = pair, kept + 1
+        self.size[0] = kept
 
 
 @tabular
@@ -18,15 +48,8 @@ class SarsaLambda(NamedTuple):
 
     table: Table
     sarsa: Sarsa
-    decay: float
-    replacing: bool
-    traces: Array
-    traced: Array  # the pairs whose trace is not zero
-    n_traced: Array
-
-    @property
-    def step_seconds(self) -> float:
-        return 1e-6
+    lam: float
+    traces: Traces
 
     @property
     def keep(self) -> tuple[str, ...]:
@@ -36,26 +59,15 @@ class SarsaLambda(NamedTuple):
         return self.sarsa.act(obs, clock)
 
     def learn(self, t: Transition, clock: Clock) -> None:
-        table, z = self.table, self.traces
-        q, pair = table.q.reshape(-1), table.rows.row(t.obs) * table.q.shape[1] + t.action
-        error = t.reward + table.gamma * self.sarsa.next_value(t, clock) - q[pair]
-        table.tally.add(error * error, q[pair])
-        if z[pair] == 0:
-            self.traced[self.n_traced[0]] = pair
-            self.n_traced[0] += 1
-        z[pair] = 1.0 if self.replacing else z[pair] + 1
-
+        table, traces = self.table, self.traces
+        q, visited = table.q.reshape(-1), table.rows.row(t.obs) * table.q.shape[1] + t.action
+        error = t.reward + table.gamma * self.sarsa.next_value(t, clock) - q[visited]
+        table.tally.add(error * error, q[visited])
+        traces.mark(visited)
         change = table.lr.at(clock) * error
-        decay = 0.0 if t.terminated or t.truncated else self.decay
-        kept = 0
-        for pair in self.traced[: self.n_traced[0]]:
-            q[pair] += change * z[pair]
-            z[pair] *= decay
-            if z[pair] < FADED:
-                z[pair] = 0.0
-            else:
-                self.traced[kept], kept = pair, kept + 1
-        self.n_traced[0] = kept
+        for pair in traces.active():
+            q[pair] += change * traces.z[pair]
+        traces.decay(0.0 if t.terminated or t.truncated else table.gamma * self.lam)
 
 
 def sarsa_lambda(
@@ -63,6 +75,5 @@ def sarsa_lambda(
 ) -> SarsaLambda:
     if table.n_step != 1:
         raise InputError("traces take the place of agent.n_step; set agent.lam instead")
-    size = table.q.size
-    arrays = np.zeros(size), np.zeros(size, np.int64), np.zeros(1, np.int64)
-    return SarsaLambda(table, sarsa(table), table.gamma * lam, traces == "replacing", *arrays)
+    arrays = np.zeros(table.q.size), np.zeros(table.q.size, np.int64), np.zeros(1, np.int64)
+    return SarsaLambda(table, sarsa(table), lam, Traces(*arrays, traces == "replacing"))

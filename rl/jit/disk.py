@@ -4,10 +4,10 @@ import os
 import pickle
 import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numba
 import numpy as np
@@ -21,6 +21,8 @@ from rl.origin import module_state, sources
 
 class Cache(caching.NullCache):
     """A file for each entry, signature and version of all the source that it can reach."""
+
+    needs: ClassVar[dict[str, Callable[[], None]]] = {}  # what defines each shared symbol
 
     def __init__(self, name: str, function: Any, held: tuple[Any, ...]) -> None:
         self.name, self.function, self.held = name, function, held
@@ -56,6 +58,9 @@ class Cache(caching.NullCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         if not (data := self.read(sig)):
             return None
+        needs, data = pickle.loads(data)
+        for define in needs:
+            define()
         rtsys.initialize(target_context)
         return compiler.CompileResult._rebuild(target_context, *pickle.loads(data))
 
@@ -64,6 +69,8 @@ class Cache(caching.NullCache):
         if path is None or result.library.has_dynamic_globals:
             return
         data = serialize.dumps(result._reduce())
+        needs = [define for symbol, define in self.needs.items() if symbol.encode() in data]
+        data = serialize.dumps((needs, data))
         with suppress(OSError):  # a read-only or full disk only costs time
             (draft := path.with_suffix(f".{os.getpid()}.tmp")).write_bytes(_checksum(data) + data)
             draft.replace(path)

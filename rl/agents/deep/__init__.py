@@ -1,0 +1,1 @@
+"""DQN, and the parts that it is made of."""

@@ -1,0 +1,1 @@
+"""Tabular agents, one textbook box to a file."""

@@ -1,0 +1,28 @@
+"""Small float32 routines that the compiler can vectorise, as it cannot the library's own."""
+
+import numpy as np
+
+from rl.core import Array
+from rl.jit import kernel
+
+f32 = np.float32
+_ROUNDER = f32(1.5 * 2**23)  # adding it leaves a whole number in the last bits
+
+
+@kernel
+def exp(x: f32) -> f32:
+    """Within two roundings, from e⁻⁶⁰ up. It stops there, because denormals are slow."""
+    x = f32(-60) if x < f32(-60) else f32(60) if x > f32(60) else x
+    rounded = x * f32(1.44269504089) + _ROUNDER
+    n = rounded - _ROUNDER
+    r = x - n * f32(0.693359375) + n * f32(2.12194440e-4)
+    series = f32(1 / 24) + r * (f32(1 / 120) + r * (f32(1 / 720) + r * f32(1 / 5040)))
+    series = f32(1) + r * (f32(1) + r * (f32(1 / 2) + r * (f32(1 / 6) + r * series)))
+    return series * np.int32((f32(rounded).view(np.int32) << 23) + (127 << 23)).view(f32)
+
+
+@kernel
+def copy(source: Array, to: Array) -> None:
+    """Several times as fast as a compiled `to[:] = source`."""
+    for i in range(len(source)):
+        to[i] = source[i]

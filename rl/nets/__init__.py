@@ -1,0 +1,1 @@
+"""Networks: written in torch or as a default plan, and run compiled or in torch."""

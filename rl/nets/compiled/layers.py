@@ -1,0 +1,219 @@
+"""Runs a table of layers forwards and backwards. The table is data, so this compiles only once.
+
+Every value that a batch gives rise to lies on one *tape*, and its gradient on a second.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from rl.core import Array
+from rl.jit import kernel, reordering_kernel, shared_kernel
+from rl.jit.matmul import aligned, matmul
+from rl.jit.vector import copy, f32
+from rl.nets.compiled.activations import activate
+
+LINEAR, GATHER, NORM, ACTIVATION, ADD, MEAN = range(6)
+NONE = -1
+LAYER = np.dtype(
+    [
+        ("kind", "i8"),
+        ("source", "i8"),  # places on the tape, in floats for each example
+        ("other", "i8"),  # a sum's second term, or an activation's slopes
+        ("target", "i8"),
+        ("rows", "i8"),  # in each example; each has `inputs` numbers and gives `outputs`
+        ("inputs", "i8"),
+        ("outputs", "i8"),
+        ("weights", "i8"),  # places in the weights; a gather's in the indices; an activation's kind
+        ("bias", "i8"),
+        (
+            "a",
+            "f4",
+        ),  # a linear layer's floor, a norm's ε, a sum's factor, an activation's constants
+        ("b", "f4"),
+        ("adds", "?"),  # whether a later layer has begun the source's gradient
+        ("adds_other", "?"),
+        ("flows", "?"),  # whether any weight lies before it
+    ],
+    align=True,
+)
+ZERO, ONE, NO_FLOOR = f32(0), f32(1), f32(-np.inf)
+
+
+@kernel
+def _matrix(flat: Array, start: int, rows: int, columns: int) -> Array:
+    return flat[start : start + rows * columns].reshape(rows, columns)
+
+
+@kernel
+def _vector(flat: Array, start: int, size: int) -> Array:
+    return flat[start : start + size] if start != NONE else flat[:0]
+
+
+@shared_kernel
+def forward(layers: Array, indices: Array, weights: Array, x: Array, width: int) -> Array:
+    """The tape, whose `width` floats for each example begin with its input."""
+    n = len(x)
+    tape = aligned(n * width)
+    copy(x.reshape(-1), tape)
+    for layer in layers:
+        rows, inputs, outputs = n * layer["rows"], layer["inputs"], layer["outputs"]
+        x = _matrix(tape, n * layer["source"], rows, inputs)
+        y = _matrix(tape, n * layer["target"], rows, outputs)
+        kind, at = layer["kind"], layer["weights"]
+        if kind == LINEAR:
+            bias = _vector(weights, layer["bias"], outputs)
+            matmul(x, _matrix(weights, at, inputs, outputs), bias, layer["a"], y)
+        elif kind == GATHER:
+            _gather(x, indices[at : at + outputs], y)
+        elif kind == NORM:
+            gain, bias = _vector(weights, at, inputs), _vector(weights, layer["bias"], inputs)
+            _norm(x, gain, bias, layer["a"], y)
+        elif kind == MEAN:
+            for i in range(rows):
+                y[i, 0] = _mean(x[i])
+        elif kind == ADD:
+            copy(x.reshape(-1), y.reshape(-1))
+            _add(_vector(tape, n * layer["other"], x.size), layer["a"], y.reshape(-1), True)
+        else:
+            slopes = _vector(tape, n * layer["other"], x.size)
+            activate(at, x.reshape(-1), layer["a"], layer["b"], y.reshape(-1), slopes)
+    return tape
+
+
+@shared_kernel
+def backward(
+    layers: Array, indices: Array, weights: Array, tape: Array, dy: Array, gradient: Array
+) -> None:
+    """Fills `gradient`, given the loss's gradient at the outputs."""
+    n, back = len(dy), aligned(len(tape))
+    copy(dy.reshape(-1), back[n * layers[-1]["target"] :])
+    for layer in layers[::-1]:
+        rows, inputs, outputs = n * layer["rows"], layer["inputs"], layer["outputs"]
+        x = _matrix(tape, n * layer["source"], rows, inputs)
+        dy = _matrix(back, n * layer["target"], rows, outputs)
+        total = _matrix(back, n * layer["source"], rows, inputs)
+        dx = np.empty_like(total) if layer["adds"] else total
+        kind, at = layer["kind"], layer["weights"]
+        if kind == LINEAR:
+            y = _matrix(tape, n * layer["target"], rows, outputs)
+            _linear_back(layer, x, y, weights, dy, dx, gradient)
+        elif kind == NORM:
+            to = _vector(gradient, at, inputs), _vector(gradient, layer["bias"], inputs)
+            _norm_back(x, _vector(weights, at, inputs), layer["a"], dy, dx, to[0], to[1])
+        elif not layer["flows"]:
+            continue
+        elif kind == GATHER:
+            _scatter(dy, indices[at : at + outputs], dx)
+        elif kind == MEAN:
+            for i in range(rows):
+                for j in range(inputs):
+                    dx[i, j] = dy[i, 0] / f32(inputs)
+        elif kind == ADD:
+            copy(dy.reshape(-1), dx.reshape(-1))
+        else:
+            _multiply(dy.reshape(-1), _vector(tape, n * layer["other"], x.size), dx.reshape(-1))
+        if layer["adds"]:
+            _add(dx.reshape(-1), ONE, total.reshape(-1), True)
+        if kind == ADD:
+            second = _vector(back, n * layer["other"], x.size)
+            _add(dy.reshape(-1), layer["a"], second, layer["adds_other"])
+
+
+@kernel
+def _linear_back(
+    layer: Any, x: Array, y: Array, weights: Array, dy: Array, dx: Array, gradient: Array
+) -> None:
+    if layer["a"] == ZERO:  # a ReLU is part of it
+        after, slopes = y.reshape(-1), dy.reshape(-1)
+        for i in range(len(after)):
+            slopes[i] = slopes[i] if after[i] > ZERO else ZERO
+    at, inputs, outputs = layer["weights"], layer["inputs"], layer["outputs"]
+    matmul(x.T, dy, gradient[:0], NO_FLOOR, _matrix(gradient, at, inputs, outputs))
+    if layer["bias"] != NONE:
+        ones = np.ones((1, len(dy)), f32)
+        matmul(ones, dy, gradient[:0], NO_FLOOR, _matrix(gradient, layer["bias"], 1, outputs))
+    if layer["flows"]:
+        np.dot(dy, _matrix(weights, at, inputs, outputs).T, dx)
+
+
+@kernel
+def _add(x: Array, factor: f32, total: Array, begun: bool) -> None:
+    for i in range(len(x)):
+        total[i] = total[i] + factor * x[i] if begun else factor * x[i]
+
+
+@kernel
+def _multiply(a: Array, b: Array, product: Array) -> None:
+    for i in range(len(a)):
+        product[i] = a[i] * b[i]
+
+
+@kernel
+def _gather(x: Array, index: Array, y: Array) -> None:
+    """An index past the end stands for padding."""
+    padded = np.zeros(x.shape[1] + 1, f32)
+    for i in range(len(x)):
+        copy(x[i], padded)
+        for j in range(len(index)):
+            y[i, j] = padded[index[j]]
+
+
+@kernel
+def _scatter(dy: Array, index: Array, dx: Array) -> None:
+    for i in range(len(dx)):
+        padded = np.zeros(dx.shape[1] + 1, f32)
+        for j in range(len(index)):
+            padded[index[j]] += dy[i, j]
+        copy(padded[:-1], dx[i])
+
+
+@reordering_kernel
+def _mean(x: Array) -> f32:
+    total = ZERO
+    for i in range(len(x)):
+        total += x[i]
+    return total / f32(len(x))
+
+
+@reordering_kernel
+def _standardize(x: Array, epsilon: f32, y: Array) -> f32:
+    """Gives the factor that it applied."""
+    mean, squares = _mean(x), ZERO
+    for i in range(len(x)):
+        squares += (x[i] - mean) * (x[i] - mean)
+    scale = ONE / np.sqrt(squares / f32(len(x)) + epsilon)
+    for i in range(len(x)):
+        y[i] = (x[i] - mean) * scale
+    return scale
+
+
+@kernel
+def _norm(x: Array, gain: Array, bias: Array, epsilon: f32, y: Array) -> None:
+    for i in range(len(x)):
+        _standardize(x[i], epsilon, y[i])
+        for j in range(len(gain)):
+            y[i, j] *= gain[j]
+        for j in range(len(bias)):
+            y[i, j] += bias[j]
+
+
+@reordering_kernel
+def _norm_back(
+    x: Array, gain: Array, epsilon: f32, dy: Array, dx: Array, d_gain: Array, d_bias: Array
+) -> None:
+    z = np.empty(x.shape[1], f32)
+    d_gain.fill(0)
+    d_bias.fill(0)
+    for i in range(len(x)):
+        scale, along, slopes = _standardize(x[i], epsilon, z), ZERO, dy[i]
+        for j in range(len(d_bias)):
+            d_bias[j] += slopes[j]
+        for j in range(len(gain)):
+            d_gain[j] += slopes[j] * z[j]
+            slopes[j] *= gain[j]
+        for j in range(len(z)):
+            along += slopes[j] * z[j]
+        mean, along = _mean(slopes), along / f32(len(z))
+        for j in range(len(z)):
+            dx[i, j] = scale * (slopes[j] - mean - z[j] * along)
