@@ -37,6 +37,13 @@ def test_matmul(rows, inner, columns, transposed, biased):
     np.testing.assert_allclose(out, np.vstack([expected, [7] * columns]), atol=1e-5)
 
 
+@given(st.integers(1, 21), st.integers(1, 40), st.integers(1, 40))
+def test_matmul_transposed(rows, inner, columns):
+    a, b = (np.random.default_rng(n).random((n, inner), np.float32) for n in (rows, columns))
+    matmul.matmul_transposed(a, b, out := np.empty((rows, columns), np.float32))
+    np.testing.assert_allclose(out, a @ b.T, rtol=1e-5)
+
+
 @given(st.floats(-60, 60, width=32))
 def test_exp(x):
     assert vector.exp(np.float32(x)) == pytest.approx(math.exp(x), rel=3e-7)

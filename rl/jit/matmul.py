@@ -149,3 +149,45 @@ def matmul(a: Array, b: Array, bias: Array, floor: np.float32, out: Array) -> No
             i += 4
         for rest in range(i, n):
             _row(a, b, bias, floor, out, rest, j)
+
+
+@intrinsic
+def _transpose_block(_: Any, a: Any, out: Any, i: Any, j: Any) -> Any:
+    """Of LANES rows and columns from a[i, j] on, by interleaving its halves again and again."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        def row(n: int, first: Any, k: int, column: Any) -> Any:
+            array = context.make_array(signature.args[n])(context, builder, args[n])
+            index = [builder.add(first, first.type(k)), column]
+            item = cgutils.get_item_pointer(context, builder, signature.args[n], array, index)
+            return builder.bitcast(item, ir.VectorType(ir.FloatType(), LANES).as_pointer())
+
+        half, order = LANES // 2, ir.VectorType(cgutils.int32_t, LANES)
+        zips = [order([x + k // 2 + k % 2 * LANES for k in range(LANES)]) for x in (0, half)]
+        rows = [builder.load(row(0, args[2], k, args[3]), align=4) for k in range(LANES)]
+        for _ in range(half.bit_length()):
+            rows = [
+                builder.shuffle_vector(*pair, x) for pair in zip(rows, rows[half:]) for x in zips
+            ]
+        for k, values in enumerate(rows):
+            builder.store(values, row(1, args[3], k, args[2]), align=4)
+
+    return types.void(a, out, types.intp, types.intp), emit
+
+
+@kernel
+def matmul_transposed(a: Array, b: Array, out: Array) -> None:
+    """out = a @ b.T"""
+    rows, columns = b.shape
+    if not TILED or len(a) * b.size > LARGE or len(a) < 8:
+        np.dot(a, b.T, out)
+        return
+    turned = aligned(b.size).reshape(columns, rows)
+    whole_rows, whole_columns = rows - rows % LANES, columns - columns % LANES
+    for i in range(0, whole_rows, LANES):
+        for j in range(0, whole_columns, LANES):
+            _transpose_block(b, turned, i, j)
+    for i in range(rows):
+        for j in range(whole_columns if i < whole_rows else 0, columns):
+            turned[j, i] = b[i, j]
+    matmul(a, turned, out[0, :0], np.float32(-np.inf), out)

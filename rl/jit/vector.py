@@ -1,6 +1,9 @@
 """Small float32 routines that the compiler can vectorise, as it cannot the library's own."""
 
+from typing import Any
+
 import numpy as np
+from numba.extending import intrinsic, overload
 
 from rl.core import Array
 from rl.jit import kernel
@@ -26,3 +29,24 @@ def copy(source: Array, to: Array) -> None:
     """Several times as fast as a compiled `to[:] = source`."""
     for i in range(len(source)):
         to[i] = source[i]
+
+
+def borrowed(argument: Array) -> Array:
+    """The same array, whose views count no references. Counting can cost more than the work.
+
+    Only for a function's argument, which its caller keeps alive, and never for what it returns.
+    """
+    return argument
+
+
+@intrinsic
+def _uncounted(_: Any, kind: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        array = context.make_array(kind)(context, builder, args[0])
+        array.meminfo = array.meminfo.type(None)
+        return array._getvalue()
+
+    return kind(kind), emit
+
+
+overload(borrowed)(lambda argument: lambda argument: _uncounted(argument))

@@ -7,7 +7,7 @@ import numpy as np
 from rl.agents.deep.losses import Loss
 from rl.core import Array, Clock
 from rl.jit import kernel, part, reordering_kernel
-from rl.jit.vector import exp, f32
+from rl.jit.vector import borrowed, exp, f32
 
 ZERO, HALF, ONE = f32(0), f32(0.5), f32(1)
 
@@ -77,7 +77,13 @@ class Categorical(NamedTuple):
 @kernel
 def _softmax(z: Array) -> tuple[Array, Array]:
     """Also the logarithm's other term: log p = z − that."""
-    p, sums, tops = np.empty_like(z), np.empty(len(z), f32), np.empty(len(z), f32)
+    p = np.empty_like(z)
+    return p, _fill_softmax(z, p)
+
+
+@kernel
+def _fill_softmax(z: Array, p: Array) -> Array:
+    z, p, sums, tops = borrowed(z), borrowed(p), np.empty(len(z), f32), np.empty(len(z), f32)
     for i in range(len(z)):
         tops[i] = _top(z[i])
         for j in range(z.shape[1]):
@@ -89,7 +95,7 @@ def _softmax(z: Array) -> tuple[Array, Array]:
         sums[i] = _total(p[i])
         for j in range(z.shape[1]):
             p[i, j] *= ONE / sums[i]
-    return p, tops + np.log(sums)
+    return tops + np.log(sums)
 
 
 @reordering_kernel

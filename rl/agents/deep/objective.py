@@ -12,7 +12,7 @@ from rl.agents.replay import Batch
 from rl.agents.tally import Tally
 from rl.core import Array, Clock
 from rl.jit import kernel, part
-from rl.jit.vector import f32
+from rl.jit.vector import borrowed, f32
 
 
 class Outputs(NamedTuple):
@@ -64,7 +64,12 @@ class Objective(NamedTuple):
         """The weighted mean loss's gradient at the online outputs, and each sample's priority."""
         next_z = self.by_action(outputs.next_target)
         next_q = self.values(next_z, batch.next_obs)
-        targets, greedy = self.targets(batch, outputs, next_q, clock)
+        choosing, target_q = next_q, next_q
+        if len(outputs.next_online):
+            choosing = self.q_values(outputs.next_online, batch.next_obs)
+        if len(outputs.target):
+            target_q = self.q_values(outputs.target, batch.obs)
+        targets, greedy = self.targets(batch, next_q, choosing, target_q, clock)
         # The head sees the greedy action's outputs, shifted so that their mean is the target.
         shift = targets - batch.discount * _pick(next_q.reshape(-1, 1), greedy).reshape(-1)
         z = _pick(self.by_action(outputs.online), batch.action)
@@ -79,14 +84,11 @@ class Objective(NamedTuple):
         return dy, errors if self.head.width == 1 else losses.astype(np.float64)
 
     def targets(
-        self, batch: Batch, outputs: Outputs, next_q: Array, clock: Clock
+        self, batch: Batch, next_q: Array, choosing: Array, target_q: Array, clock: Clock
     ) -> tuple[Array, Array]:
         """And the greedy next actions."""
-        n, choosing, target_q = len(next_q), next_q, next_q
-        if len(outputs.next_online):
-            choosing = self.q_values(outputs.next_online, batch.next_obs)
-        if len(outputs.target):
-            target_q = self.q_values(outputs.target, batch.obs)
+        next_q, choosing, target_q = borrowed(next_q), borrowed(choosing), borrowed(target_q)
+        n = len(next_q)
         targets, greedy = np.empty(n), np.empty(n, np.int64)
         for i in range(n):
             if batch.discount[i] == 0:  # a terminal state may have no legal action

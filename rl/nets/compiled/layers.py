@@ -9,8 +9,8 @@ import numpy as np
 
 from rl.core import Array
 from rl.jit import kernel, reordering_kernel, shared_kernel
-from rl.jit.matmul import aligned, matmul
-from rl.jit.vector import copy, f32
+from rl.jit.matmul import aligned, matmul, matmul_transposed
+from rl.jit.vector import borrowed, copy, f32
 from rl.nets.compiled.activations import activate
 
 LINEAR, GATHER, NORM, ACTIVATION, ADD, MEAN = range(6)
@@ -53,9 +53,15 @@ def _vector(flat: Array, start: int, size: int) -> Array:
 @shared_kernel
 def forward(layers: Array, indices: Array, weights: Array, x: Array, width: int) -> Array:
     """The tape, whose `width` floats for each example begin with its input."""
-    n = len(x)
-    tape = aligned(n * width)
+    tape = aligned(len(x) * width)
     copy(x.reshape(-1), tape)
+    _forward(layers, indices, weights, tape, len(x))
+    return tape
+
+
+@kernel
+def _forward(layers: Array, indices: Array, weights: Array, tape: Array, n: int) -> None:
+    tape = borrowed(tape)
     for layer in layers:
         rows, inputs, outputs = n * layer["rows"], layer["inputs"], layer["outputs"]
         x = _matrix(tape, n * layer["source"], rows, inputs)
@@ -78,7 +84,6 @@ def forward(layers: Array, indices: Array, weights: Array, x: Array, width: int)
         else:
             slopes = _vector(tape, n * layer["other"], x.size)
             activate(at, x.reshape(-1), layer["a"], layer["b"], y.reshape(-1), slopes)
-    return tape
 
 
 @shared_kernel
@@ -88,6 +93,14 @@ def backward(
     """Fills `gradient`, given the loss's gradient at the outputs."""
     n, back = len(dy), aligned(len(tape))
     copy(dy.reshape(-1), back[n * layers[-1]["target"] :])
+    _backward(layers, indices, weights, tape, back, n, gradient)
+
+
+@kernel
+def _backward(
+    layers: Array, indices: Array, weights: Array, tape: Array, back: Array, n: int, gradient: Array
+) -> None:
+    tape, back = borrowed(tape), borrowed(back)
     for layer in layers[::-1]:
         rows, inputs, outputs = n * layer["rows"], layer["inputs"], layer["outputs"]
         x = _matrix(tape, n * layer["source"], rows, inputs)
@@ -134,7 +147,7 @@ def _linear_back(
         ones = np.ones((1, len(dy)), f32)
         matmul(ones, dy, gradient[:0], NO_FLOOR, _matrix(gradient, layer["bias"], 1, outputs))
     if layer["flows"]:
-        np.dot(dy, _matrix(weights, at, inputs, outputs).T, dx)
+        matmul_transposed(dy, _matrix(weights, at, inputs, outputs), dx)
 
 
 @kernel
