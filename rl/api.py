@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -157,10 +158,15 @@ def run(*words: str, config_dir: str | Path | None = None) -> pd.DataFrame:
     rows = []
     for outcome in carry_out(_parse(words, config_dir), command):
         paths = {str(entry.path(seed)) for entry in outcome.plan for seed in entry.seeds}
-        rows += [row for row in catalog.scan(outcome.study.path) if row["path"] in paths]
+        own = partial(_with_paths, paths)
+        rows += own(catalog.scan(outcome.study.path, own))
     if failed := [row for row in rows if row["status"] == "failed"]:
         warn(f"{len(failed)} of {len(rows)} runs failed, the first with {failed[0]['error']}")
     return frame(rows)
+
+
+def _with_paths(paths: set[str], rows: list[catalog.Row]) -> list[catalog.Row]:
+    return [row for row in rows if row["path"] in paths]
 
 
 @module_state.command()

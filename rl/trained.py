@@ -132,7 +132,7 @@ class Trained:
 def _recall_code(run: Path, record: files.Record) -> Script:
     """Makes the user's code importable, and says if it is no longer what the run used."""
     sources.forget_edited()
-    sources.search(record["import_paths"])
+    sources.search([*record["import_paths"], *sources.homes(files.config_dirs(record))])
     script = recall(run.parent / SCRIPT, record["libraries"]["python"])
     # What this process has imported already is its own to set.
     unseen = {k: x for k, x in script.assigned.items() if k.partition(":")[0] not in sys.modules}
@@ -142,7 +142,7 @@ def _recall_code(run: Path, record: files.Record) -> Script:
         for name in sources.users(record["sources"])
         if name in code.digests and migration.is_edited(record, name, code)
     ]
-    edited += [path for path, then in record["data"].items() if reads.digest(Path(path)) != then]
+    edited += [x for x, then in record["data"].items() if reads.digest(Path(x)) not in (then, "")]
     if edited:
         warn(f"{', '.join(edited)} changed since this agent was trained, so it may act otherwise")
     module_state.assign(unseen)

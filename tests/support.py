@@ -25,7 +25,7 @@ def run(words, config_dir=CUSTOM):
 
 
 def choices(words):
-    return api.request_from(shlex.split(words), [CUSTOM, EXAMPLES]).choices
+    return api.request_from(shlex.split(words), [CUSTOM]).choices
 
 
 def start(words, seed=0, compile=True, examples=False):

@@ -125,7 +125,7 @@ def test_priorities_set_the_odds_and_the_weights_undo_them():
     ).agent.replay
     for i in range(3):
         memory.add(Transition(i, 0, 0.0, 0, False, False))
-    memory.rate(np.arange(3), np.array([1.0, -4.0, 9.0]))
+    memory.update_priorities(np.arange(3), np.array([1.0, -4.0, 9.0]))
     rows, weights = memory.sample(1.0)
     np.testing.assert_allclose(np.bincount(rows), [1000, 2000, 3000], atol=2)
     np.testing.assert_allclose(np.bincount(rows, weights), 1000, atol=2)
@@ -147,7 +147,7 @@ def test_without_replay_each_transition_is_used_once_from_the_start(monkeypatch)
 def test_periods_count_environment_steps(monkeypatch):
     copies = []
     training = start("agent.train_every=4 agent.target_every=7 agent.learning_starts=0")
-    monkeypatch.setattr(type(training.agent.net), "follow", lambda *_: copies.append(1))
+    monkeypatch.setattr(type(training.agent.net), "polyak_update", lambda *_: copies.append(1))
     loop.loop(training.env, training.agent, training.track, 84, 84)
     assert (len(copies), training.agent.net.updates[0]) == (12, 21)
 
@@ -169,15 +169,15 @@ def test_schedules_by_step_and_by_episode():
 )
 def test_which_network_picks_and_which_judges(switch, error):
     agent = start(f"agent.hidden=[] agent.init_std=0 agent.learning_starts=0 {switch}").agent
-    agent.target.layers()[0][1][:] = [7, 2, 0, 0]
-    agent.net.layers()[0][1][:] = [1, 5, 0, 0]
+    agent.target.weights[-4:] = [7, 2, 0, 0]
+    agent.net.weights[-4:] = [1, 5, 0, 0]
     agent.learn(Transition(0, 1, 0.0, 1, False, False), NOW)
     assert agent.scalars(NOW)["train/loss"] == pytest.approx(error**2)
 
 
 def test_a_dueling_head_adds_centred_advantages_to_a_value():
     agent = start("agent.hidden=[] agent.init_std=0 agent.dueling=true").agent
-    agent.net.layers()[0][1][:] = [1, 2, 3, 6, 10]
+    agent.net.weights[-5:] = [1, 2, 3, 6, 10]
     assert agent.q_values(0).tolist() == [8, 9, 10, 13]
 
 

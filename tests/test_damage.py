@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import ROOT, gym, results, run, stamps, stop_after, tdlab, write
+from support import ROOT, edit, gym, results, run, stamps, stop_after, tdlab, write
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import rl
@@ -184,3 +184,22 @@ def test_the_users_files_in_a_run_are_left_alone(monkeypatch):
 def test_a_whole_store_gives_no_warning():
     with warnings.catch_warnings(action="error", category=rl.StoreWarning):
         rl.load_agent(run(f"{gym('Points')} agent=plain steps=5").path[0])
+
+
+def test_a_misplaced_run_is_not_taken_for_the_one_that_belongs_there():
+    words = "env=cliff agent=sarsa,q_learning episodes=9 seed=0,7"
+    run(f"{words} out=whole")
+    first, second = map(Path, run(f"{words} seed=0").path)
+    shutil.copytree(first, first.with_name("seed_7"))
+    shutil.copytree(first, second.with_name("seed_7"))
+    run(words)
+    pd.testing.assert_frame_equal(rl.scores("runs"), rl.scores("whole"))
+
+
+def test_a_changed_record_is_damaged_but_other_line_ends_and_a_pruned_agent_are_not():
+    folders = list(map(Path, run("env=cliff agent=sarsa episodes=9 seed=0,1,2").path))
+    edit(folders[0] / "run.json", '"lr": 0.5', '"lr": 0.6')
+    for name in "run.json", "scalars.jsonl":
+        (folders[1] / name).write_bytes((folders[1] / name).read_bytes().replace(b"\n", b"\r\n"))
+    (folders[2] / "agent.npz").unlink()
+    assert list(rl.load_runs().status) == ["damaged", "finished", "finished"]

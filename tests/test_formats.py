@@ -90,3 +90,13 @@ def test_a_later_format_is_left_out():
     record.write_text(record.read_text().replace('"format": 2', '"format": 99'))
     with pytest.warns(rl.StoreWarning, match="upgrade"):
         assert rl.load_runs().empty
+
+
+@pytest.mark.parametrize("key", ["agent.lr=0.2", "agent.lr=0.5 agent.epsilon.end=0.1"])
+def test_an_arm_that_took_over_an_old_one_is_not_taken_over_in_turn(old_store, key):
+    words = shlex.split(COMMANDS[5])
+    first = rl.run(*words)
+    rl.run(
+        *words, "agent.model=last", "env.action_mask=false", "agent.lr_scale.end=0.05", *key.split()
+    )
+    assert set(first.path) < set(rl.load_runs("runs/lake").path)

@@ -232,3 +232,46 @@ def test_hydras_flags():
 def test_tab_completion(line, offered):
     write("conf/agent/mine.yaml", "defaults: [sarsa, _self_]")
     assert set(tdlab("-sc query=bash", env=os.environ | {"COMP_LINE": line}).split()) == offered
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("agent: {lr: 0.01}", "@package _global_"),
+        ("# @package _global_\nstep: 50", "did you mean 'steps'"),
+        ("# @package _global_\nlr: 0.1", "did you mean 'agent.lr'"),
+        ("# @package _global_\nonly: {dqn: {lr: 0.1}}", "not in a config file"),
+        ("# @package _global_\nenv: {tuned: {sarsaa: {lr: 0.1}}}", "did you mean 'sarsa'"),
+        ("# @package _global_\nagent: {replay: false, batch_size: 7}", "agent.replay is false"),
+    ],
+)
+def test_a_files_key_that_would_be_ignored_is_refused(text, message):
+    write("conf/experiment/slip.yaml", text)
+    with pytest.raises(rl.InputError, match=message):
+        asked("+experiment=slip")
+
+
+def test_a_command_may_switch_off_what_a_file_has_settings_for():
+    write("conf/experiment/fast.yaml", FAST)
+    assert not asked("+experiment=fast agent.replay=false")[0].config["agent"]["replay"]
+
+
+def test_a_key_is_used_if_an_interpolation_reads_it():
+    network = "{_target_: rl.nets.modules.ConvNet, hidden: '${agent.hidden.0}'}"
+    write("conf/agent/mine.yaml", f"defaults: [dqn, _self_]\nnetwork: {network}")
+    arms = asked("agent=mine agent.hidden=[8],[9]")
+    assert [each.config["agent"]["network"]["hidden"] for each in arms] == [8, 9]
+
+
+def test_a_users_agent_file_outranks_our_settings_for_its_name():
+    write("conf/agent/dqn.yaml", (ROOT / "conf/agent/dqn.yaml").read_text())
+    assert asked("env=cartpole")[0].config["agent"]["lr"] == 0.001
+
+
+def test_a_range_passes_through_zero():
+    arms = asked("agent=sarsa 'agent.initial_value=range(-0.3,0.15,0.1)'")
+    assert [str(each.config["agent"]["initial_value"]) for each in arms][2:] == [
+        "-0.1",
+        "0.0",
+        "0.1",
+    ]

@@ -12,7 +12,7 @@ import pytest
 from support import ROOT, edit, final, run, stamps, tdlab, train, write
 
 import rl
-from rl.origin import provenance
+from rl.origin import provenance, sources
 
 SHOP = """
 import gymnasium as gym
@@ -171,7 +171,7 @@ def test_verify_carries_runs_across_a_new_numpy(monkeypatch, capsys):
     assert set(old.path) - set(run(f"{words} seed=range(4)").path) == {old.path[7]}
     assert stamps() == before
     text = (rl.report()[0] / "report.md").read_text()
-    assert "verified since: " in text and "shared code differs" not in text
+    assert "verified since: " in text and "shared code or data differs" not in text
 
 
 def test_verify_tells_a_harmless_edit_from_another(mine):
@@ -196,10 +196,9 @@ def test_a_release_may_reword_messages_add_keys_and_move_modules():
 
     edit("conf/agent/dqn.yaml", "tau: 1.0", "tau: 1.0\nnovelty: 0")
     edit("rl/agents/deep/config.py", "    replay: bool", "    novelty: int = 0,\n    replay: bool")
-    Path("rl/agents/deep/config.py").rename("rl/agents/deep.py")
+    Path("rl/agents/deep/config.py").rename("rl/agents/deep/keys.py")
     for path in [*Path("rl").rglob("*.py"), Path("conf/agent/dqn.yaml")]:
-        if path.name != "migration.py":
-            path.write_text(path.read_text().replace("agents.dqn_config", "agents.deep"))
+        path.write_text(path.read_text().replace("deep.config", "deep.keys"))
     assert "Return" in tdlab("watch --fps 1000", **options)
     assert "1 verified" in tdlab("runs verify", **options)
     assert "0 trained now" in tdlab(command, **options)
@@ -222,3 +221,63 @@ def test_a_record_has_stable_names_its_backend_and_its_time():
         "tdlab:sarsa",
         "tdlab:grid",
     ]
+
+
+LEVELS = """
+from pathlib import Path
+import numpy as np
+from rl.core import Spec
+
+class Level:
+    spec = Spec(1, sizes=(1,))
+    def __init__(self, rng, label: int = 0):
+        if not Path("made.npy").exists():
+            np.save("made.npy", 0.0)
+        self.pay = float(Path(f"pay{rng.integers(3)}.txt").read_text()) + np.load("made.npy")
+    def reset(self):
+        return 0
+    def step(self, action):
+        return 0, self.pay, True, False
+"""
+
+
+@pytest.mark.parametrize("label", ["0", "${seed}"])
+def test_a_file_that_only_some_seeds_read_counts(label):
+    write("conf/env/level.yaml", "_target_: paying.Level\nlabel: 0\nbudget: {steps: 2}")
+    write("conf/paying.py", LEVELS)
+    command = f"run -m -cd conf env=level 'env.label={label}' agent=random"
+    for n in range(3):
+        write(f"pay{n}.txt", "1")
+    tdlab(f"{command} seed=range(8)")
+    assert "0 trained now" in tdlab(f"{command} seed=range(8)")
+    write("pay0.txt", "9")
+    assert "pay0.txt changed" in tdlab("runs verify", status=1)
+    assert "pay0.txt changed" in tdlab(f"{command} seed=range(4,12)")
+    tdlab("runs verify")
+    runs = rl.load_runs()
+    assert list(runs.seed) == list(range(4, 12)) and set(final(runs)) == {1, 9}
+
+
+def test_verify_uses_the_code_of_a_copied_project(mine):
+    shutil.copytree(".", "../copy" + Path.cwd().name)
+    os.chdir("../copy" + Path.cwd().name)
+    edit("conf/mine.py", "+= 1", "+= 2")
+    assert "3 differs" in tdlab("runs verify", status=1)
+
+
+def test_verify_does_not_bring_back_a_version_whose_map_is_gone():
+    for layout in "S.G", "S..G":
+        write("map.txt", layout)
+        runs = run("env=grid env.map=map.txt agent=sarsa steps=50")
+    Path("map.txt").unlink()
+    assert sorted(rl.verify().result) == ["current", "skipped"]
+    assert list(rl.load_runs().path) == list(runs.path)
+
+
+def test_only_a_raises_text_is_left_out_of_a_version():
+    def digest(argument):
+        write("conf/mine.py", f"def f():\n    raise StopIteration({argument})")
+        sources.search([Path("conf").absolute()])
+        return sources.trace(["mine"]).digests["mine"]
+
+    assert digest("'a'") == digest("f'b {f}'") != digest(1) != digest(2)

@@ -8,6 +8,7 @@ from rl import state
 from rl.config.tree import flatten, spell
 
 AGENTS = [*TABULAR, "dqn", "random"]
+DEEP = ["c51", "qr_dqn", "munchausen", "deep_sarsa", "rainbow"]
 TASKS = sorted(path.stem for path in (ROOT / "conf/env").glob("*.yaml"))
 NEEDS = {"grid": "env.map=pit.txt", "mdp": "env.file=mdp/student.yaml", "gym": "env.id=Taxi-v4"}
 OTHER = {
@@ -15,6 +16,12 @@ OTHER = {
     "loss": "huber",
     "traces": "accumulating",
     "model": "last",
+    "explorer": "boltzmann",
+    "td_target": "expected",
+    "head": "quantile",
+    "activation": "tanh",
+    "floor": -1e-3,
+    "v_min": -0.25,
     "backend": "torch",
     "hidden": "[5]",
     "max_grad_norm": 1e-3,
@@ -38,6 +45,7 @@ OTHER = {
     "wind": "[0,0,0,0,0,0,0,0,0,1]",
 }
 HARMLESS = {
+    "agent.grow_support": "it acts only when a target lies outside the support",
     "env.register": "it is called only if the id is not registered yet",
 }
 
@@ -49,7 +57,11 @@ def other(key, value):
     if name == "actions":
         return spell(value[::-1])
     if name in OTHER:
-        return OTHER[name]
+        return (
+            {"td_target": "max", "head": "mean"}.get(name, "epsilon_greedy")
+            if OTHER[name] == value
+            else OTHER[name]
+        )
     if isinstance(value, bool):
         return spell(not value)
     return value + 1 if isinstance(value, int) else 0.4375 if value != 0.4375 else 0.5
@@ -87,10 +99,19 @@ def test_each_key_of_an_agent_changes_the_run_or_is_refused(agent, task):
     assert not ignored_keys("agent", f"env={task} agent={agent} {more}")
 
 
-@pytest.mark.parametrize("switch", ["prioritized=true", "replay=false", "target_net=false"])
+@pytest.mark.parametrize(
+    "switch",
+    [
+        "agent.prioritized=true",
+        "agent.replay=false",
+        "agent.target_net=false",
+        "agent.explorer=boltzmann",
+        *(f"agent={x}" for x in DEEP),
+    ],
+)
 def test_each_key_of_dqn_does_so_under_its_switches(switch):
-    early = "agent.learning_starts=20" * (switch != "replay=false")
-    assert not ignored_keys("agent", f"env=maze agent.{switch} {early}")
+    early = "agent.learning_starts=20" * (switch != "agent.replay=false")
+    assert not ignored_keys("agent", f"env=maze {switch} {early}")
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -103,7 +124,6 @@ def test_each_key_of_a_task_changes_the_run_or_is_refused(task):
     ("words", "remedy"),
     [
         ("agent.optimizer._target_=torch.optim.SGD agent.optimizer.lr=1e-4,0.5", "use agent.lr"),
-        (f"{gym('Quiz', shown='picture')} agent.hidden=[8],[512]", "agent.network.hidden"),
         ("agent.replay=false agent.batch_size=8,16", "agent.replay is false"),
         ("agent=sarsa device=cuda", "no network"),
     ],
@@ -111,6 +131,12 @@ def test_each_key_of_a_task_changes_the_run_or_is_refused(task):
 def test_a_key_that_would_change_nothing_is_refused(words, remedy):
     with pytest.raises(rl.InputError, match=remedy):
         run(words)
+
+
+def test_hidden_sizes_the_network_for_images_too():
+    words = f"{gym('Quiz', shown='picture')} agent.hidden="
+    small, large = (len(start(words + x, compile=False).agent.net.weights) for x in ("[8]", "[9]"))
+    assert large - small == 16 * 8 * 8 + 1 + 2
 
 
 def test_a_key_applies_only_to_the_arms_that_it_changes():

@@ -1,13 +1,15 @@
-"""One whole update of each deep agent and switch, against its formula and autograd."""
+"""One whole update of each agent and switch, against its formula written separately."""
 
 import copy
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-from support import start
+from support import choices, start
 from torch.nn import functional as F
 
+from rl import loop
 from rl.core import Clock, Transition
 from rl.nets import modules, plan
 from rl.nets.compiled import conversion, tracing
@@ -152,3 +154,70 @@ def test_an_update_follows_its_formula(switches, backend):
         leaves = replay.tree[len(replay.tree) // 2 :]
         expected = np.array([priority for _, priority in found]) ** keys["priority_alpha"]
         np.testing.assert_allclose(leaves[rows], expected, rtol=1e-3)
+
+
+def tabular_reference(agent, keys, q, steps):
+    """The textbook's boxes, on a dense table."""
+    z, n = np.zeros_like(q), keys.get("n_step", 1)
+
+    def ahead(k):
+        values = q[steps[k].next_obs]
+        if agent == "expected_sarsa":
+            return 0.5 * values.max() + 0.5 * values.mean()
+        return values.max() if agent == "q_learning" else values[steps[k + 1].action]
+
+    for k, t in enumerate(steps):
+        future = 0 if t.terminated else ahead(k)
+        if agent == "sarsa_lambda":
+            error = t.reward + GAMMA * future - q[t.obs, t.action]
+            z[t.obs, t.action] = 1 + z[t.obs, t.action] * (keys["traces"] == "accumulating")
+            q += 0.3 * error * z
+            z *= GAMMA * keys["lam"]
+            continue
+        for first in range(max(0, k - n + 1), k + 1 if t.terminated else k - n + 2):
+            target = sum(GAMMA**i * x.reward for i, x in enumerate(steps[first : k + 1]))
+            pair = steps[first].obs, steps[first].action
+            q[pair] += 0.3 * (target + GAMMA ** (k + 1 - first) * future - q[pair])
+    return q
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        *(
+            f"{x} agent.n_step={n}"
+            for x in ("q_learning", "sarsa", "expected_sarsa")
+            for n in (1, 3)
+        ),
+        "sarsa_lambda agent.lam=0.6 agent.traces=replacing",
+        "sarsa_lambda agent.lam=0.6 agent.traces=accumulating",
+    ],
+)
+def test_a_tabular_episode_follows_the_textbook(words):
+    settings = f"env=windy env.gamma={GAMMA} agent.lr=0.3 agent.lr_scale=1 agent.epsilon=0.5"
+    training = start(f"{settings} time_limit=false agent={words}")
+    agent, steps = training.agent, []
+    agent.table.q[:] = first = np.random.default_rng(0).normal(size=agent.table.q.shape)
+    watched = SimpleNamespace(
+        act=agent.act, learn=lambda t, c: (steps.append(t), agent.learn(t, c))
+    )
+    loop.loop(training.env, watched, training.track, 10**5, 1)
+    keys = choices(f"{settings} agent={words}")[0].config["agent"]
+    assert steps[-1].terminated and len(steps) > len({t[:2] for t in steps})
+    np.testing.assert_allclose(
+        agent.table.q, tabular_reference(keys["name"], keys, first, steps), atol=1e-5
+    )
+
+
+def test_bins_read_every_dimension():
+    rows = start("env=mountain_car agent=sarsa agent.bins=3", compile=False).agent.table.rows
+    centres = [np.float32([x, v]) for x in (-0.9, -0.3, 0.3) for v in (-0.05, 0, 0.05)]
+    assert [rows.row(obs) for obs in centres] == list(range(9))
+
+
+@pytest.mark.parametrize(("normalize", "seen"), [(True, [1, -0.5]), (False, [0.6, -0.035])])
+def test_normalize_maps_the_bounds_to_one(normalize, seen):
+    words = f"env=mountain_car agent.normalize={normalize} agent.hidden=[] agent.init_std=0"
+    agent = start(words, compile=False).agent
+    agent.net.weights[:] = [1, 0, 0, 0, 1, 0, 0, 0, 0]
+    np.testing.assert_allclose(agent.q_values(np.float32([0.6, -0.035]))[:2], seen, atol=1e-6)

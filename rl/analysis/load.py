@@ -11,7 +11,7 @@ import pandas as pd
 from rl.core import Array
 from rl.errors import InputError
 from rl.store import catalog, files
-from rl.store.filters import current, distinct, select
+from rl.store.filters import current, distinct, scan, select
 
 Runs: TypeAlias = pd.DataFrame | str | Path
 COLUMNS = [
@@ -32,7 +32,7 @@ COLUMNS = [
 def load_runs(runs: Runs = "runs", *filters: str) -> pd.DataFrame:
     """A row for each run in a folder, or in a table of runs, that passes the filters."""
     if not isinstance(runs, pd.DataFrame):
-        return frame(current(catalog.scan(runs), runs, filters))
+        return frame(current(scan(runs, filters), runs, filters))
     if "metric" in runs:
         runs = _distinct_scores(runs)
     elif {"arm_id", "counts_as"} <= set(runs) and _may_pool(runs):

@@ -8,9 +8,9 @@ import yaml
 
 from rl.cli import Parser, folder_and_filters
 from rl.errors import InputError
-from rl.store import arms, catalog, files
+from rl.store import arms, files
 from rl.store.catalog import Row
-from rl.store.filters import current, select
+from rl.store.filters import current, scan, select
 from rl.view import text
 
 MAX_SHOWN = 5
@@ -26,7 +26,7 @@ def main(argv: list[str]) -> int:
     folder, filters = folder_and_filters(args.words)
     if args.action == "verify":
         return _verify(folder, filters)
-    every = catalog.scan(folder)
+    every = scan(folder, filters)
     if args.action == "show":
         rows = current(every, folder, filters)
     else:  # removing an arm takes its older versions too, and the listing shows them first
@@ -55,13 +55,14 @@ def main(argv: list[str]) -> int:
 def _verify(folder: str, filters: list[str]) -> int:
     from rl.runner.verify import verify
 
-    rows = [check.summary() for check in verify(folder, filters)]
+    checks = verify(folder, filters)
+    rows = [check.summary() for check in checks]
     text.show(text.table(list(rows[0]), [list(map(str, row.values())) for row in rows]))
     counts: Counter[str] = Counter()
     for row in rows:
         counts[row["result"]] += row["runs"]
     print("Runs: " + ", ".join(f"{n:,} {result}" for result, n in counts.items()))
-    return 1 if counts["differs"] else 0
+    return int(any(x.result in ("differs", "skipped") and not x.row["superseded"] for x in checks))
 
 
 def _list(rows: list[Row]) -> None:

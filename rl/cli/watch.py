@@ -4,8 +4,7 @@ from pathlib import Path
 
 from rl.cli import Parser, folder_and_filters
 from rl.errors import InputError
-from rl.store import catalog
-from rl.store.filters import current
+from rl.store.filters import current, scan
 from rl.trained import Trained
 from rl.view import play, text
 
@@ -25,7 +24,7 @@ def main(argv: list[str]) -> int:
     if args.gif and not args.gif.parent.is_dir():
         raise InputError(f"there is no folder {args.gif.parent}")
     folder, filters = folder_and_filters(args.words)
-    rows = current(catalog.scan(folder), folder, [*filters, "status=finished"])
+    rows = current(scan(folder, filters), folder, [*filters, "status=finished"])
     if not rows:
         raise InputError("no finished run matches")
     row = max(rows, key=lambda row: row["time"])

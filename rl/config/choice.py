@@ -1,11 +1,11 @@
 """From a composed config and one value for each override, to an arm's checked config."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from rl.config import schema
+from rl.config import schema, strays
 from rl.config.edits import Edit, apply
 from rl.config.interpolation import Resolver
 from rl.config.precedence import Base, lay_beneath
@@ -41,6 +41,7 @@ class Choice:
     unfitted: Config  # what they would be otherwise, for those that nobody wrote
     by_seed: Config = field(default_factory=dict)  # the keys that depend on the seed, as written
     ignored: dict[str, str] = field(default_factory=dict)  # overrides left out, and why
+    dead: dict[str, str] = field(default_factory=dict)  # the same, for the keys of a file
     entry: str = ""  # in the sweep's file
     name: str | None = None  # the same, unless the command changed the arm
     order: int = 0  # the name's place in the sweep's file
@@ -58,19 +59,24 @@ class Chooser:
         self.resolver.composed, config = base.composed, copy.deepcopy(base.config)
         for edit in edits:
             apply(config, edit)
+        strays.refuse(config)
         seeds = self.seeds(config, seeds or [config.get("seed", 0)])
         values = {edit.key: edit.value for edit in edits}
         by_seed = self.resolver.seed_keys(self._budgeted(config | {"seed": seeds[0]}))
         for some in [[seed] for seed in seeds] if by_seed else [seeds]:
             choice = self._choice(base, config, values, some)
+            unused = self.tasks.unused(choice.config) if choice.changed or base.overlaid else {}
             # A key applies only to the arms that it can change, so that equal arms run once.
-            unused = self.tasks.unused(choice.config) if choice.changed else {}
-            if ignored := [key for key in choice.changed if is_within(key, unused)]:
-                choice = self._choice(base, _reverted(config, base, ignored), values, some)
-                choice.ignored = {
-                    key: next(why for root, why in unused.items() if is_within(key, [root]))
-                    for key in ignored
-                }
+            if ignored := _reasons(choice.changed, unused):
+                plainer = self._choice(base, _reverted(config, base, list(ignored)), values, some)
+                before, after = flatten(choice.config), flatten(plainer.config)
+                # An interpolation may have given the key a use.
+                if all(is_within(key, unused) for key in before if before[key] != after.get(key)):
+                    choice, plainer.ignored = plainer, ignored
+            if dead := _reasons(base.overlaid - values.keys(), unused):
+                # The command may well switch off what the file has settings for.
+                untyped = self._choice(base, config | {"agent": base.config["agent"]}, {}, some)
+                choice.dead = _reasons(dead, self.tasks.unused(untyped.config))
             choice.by_seed = {key: x for key, x in by_seed.items() if not is_within(key, SETTINGS)}
             yield choice
 
@@ -120,6 +126,10 @@ class Chooser:
         if any(value is not None for value in given):
             return config
         return config | (config["env"].get("budget") or {})
+
+
+def _reasons(keys: Iterable[str], unused: dict[str, str]) -> dict[str, str]:
+    return {key: why for key in keys for root, why in unused.items() if is_within(key, [root])}
 
 
 def _reverted(config: Config, base: Base, keys: list[str]) -> Config:

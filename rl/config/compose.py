@@ -1,7 +1,7 @@
 """The Hydra side: the search path, and composing config groups."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -79,9 +79,7 @@ class Composer:
         self.hydra_words: list[str] = []
         self._composed: dict[str, Base] = {}
         self._repository: Any = None
-        # The user's modules live beside their configs, or where the command is typed.
-        homes = [Path.cwd(), *(home for folder in own for home in (folder, folder.parent))]
-        sources.search(homes)
+        sources.search(sources.homes(own))
 
     @property
     def repository(self) -> Any:
@@ -93,6 +91,10 @@ class Composer:
             except _BAD_CONFIG as error:
                 raise _refusal(error) from None
         return self._repository
+
+    @cached_property
+    def _agents(self) -> list[str]:
+        return self.options("agent")
 
     def options(self, group: str) -> list[str]:
         return self.repository.get_group_options(group.partition("@")[0], ObjectType.CONFIG)
@@ -164,7 +166,7 @@ class Composer:
                 raise InputError(f"{self.name}.yaml has no {group}; start its defaults with config")
             config[group]["name"] = chosen.get(group) or config[group].get("name", group)
         _fill(config, _plain_defaults())
-        base = settle(config, self.loader.merged, chosen.get("preset"))
+        base = settle(config, self.loader.merged, chosen.get("preset"), self._agents)
         base.overrides, base.composed = overrides, composed
         return base
 

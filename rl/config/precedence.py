@@ -5,12 +5,15 @@ preset, and the user's files and overrides. Hydra has merged the first and the l
 each layer between them sets only the keys that no higher one has.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from rl.config.tree import Config, assign, flatten, is_within
 from rl.errors import InputError, unknown
+
+_DEFAULTS = "agent/dqn", "agent/base/table"  # which hold nothing else
 
 
 class File(NamedTuple):
@@ -28,12 +31,15 @@ class Base:
     config: Config
     family: str
     written: set[str] = field(default_factory=set)  # keys that outrank what follows from the task
+    overlaid: set[str] = field(default_factory=set)  # those that an experiment file changes
     auto_defaults: bool = False
     overrides: list[str] = field(default_factory=list)  # of groups, as Hydra was given them
     composed: Any = None  # by Hydra, with its own keys
 
 
-def settle(config: Config, files: Iterable[File], preset_name: str | None) -> Base:
+def settle(
+    config: Config, files: Iterable[File], preset_name: str | None, agents: list[str]
+) -> Base:
     env, agent = config["env"], config["agent"]
     task, name = env["name"], agent["name"]
     base = Base(config, agent.pop("family", name), auto_defaults=env.pop("auto_defaults", True))
@@ -44,21 +50,37 @@ def settle(config: Config, files: Iterable[File], preset_name: str | None) -> Ba
             f"its tasks are {', '.join(preset)}"
         )
 
-    by_user, by_agent = set(), set()
+    by_user, by_agent, by_own_agent, own_sections = (set[str]() for _ in range(4))
+    plain: Config = {}
     for path, content, shipped in files:
-        group, plain = path.split("/")[0], path in ("agent/dqn", "agent/base/table")
-        if shipped and (plain or content.get("env", {}).get("auto_defaults")):
-            continue  # it holds only defaults
-        for key in flatten(content):
+        group, flat = path.split("/")[0], flatten(content)
+        if shipped:
+            plain |= flat
+            if path in _DEFAULTS or content.get("env", {}).get("auto_defaults"):
+                continue
+        else:
+            own_sections |= {
+                *(content.get("env") or {}).get("tuned", ()),
+                *(content.get("preset") or {}).get(task, ()),
+            }
+        for key, value in flat.items():
             base.written.add(key)
             if group == "agent" and key.startswith("agent."):
                 by_agent.add(key)
+                by_own_agent |= set() if shipped else {key}
             elif key.split(".")[0] != group:
                 by_user.add(key)
+                base.overlaid |= set() if shipped or plain.get(key, value) == value else {key}
+    for section in own_sections - {"all", "tabular", base.family, *agents}:
+        if get_close_matches(section, ["tabular", *agents], cutoff=0.8):
+            raise unknown(f"agent in {task}'s settings", section, ["tabular", *agents])
     for layer in env.pop("tuned", None) or {}, preset.get(task, {}):
-        for section, key, value in _settings(base, layer):
-            # An agent's own file outranks what is meant for others too.
-            if not is_within(key, by_user if section == name else by_user | by_agent):
+        for section, key, value in _settings(base, layer, own_sections):
+            # An agent's file outranks what is meant for others too, and the user's all of ours.
+            above = (
+                by_agent if section != name else set() if section in own_sections else by_own_agent
+            )
+            if not is_within(key, by_user | above):
                 assign(config, key, value)
                 base.written.add(key)
     return base
@@ -71,21 +93,24 @@ def lay_beneath(
     taken, before = base.written | set(typed), flatten(config)
     if any(key.startswith("env.budget") for key in taken):  # steps and episodes go together
         taken.add("env.budget")
-    values = {key: value for _, key, value in _settings(base, layer, strict=False)}
+    values = {key: value for _, key, value in _settings(base, layer, ())}
     replaced = {key: before.get(key) for key in values if not is_within(key, taken)}
     for key in replaced:
         assign(config, key, values[key])
     return values, replaced
 
 
-def _settings(base: Base, layer: Config, strict: bool = True) -> Iterator[tuple[str, str, Any]]:
-    """A layer's values for this agent, with their sections and full keys."""
+def _settings(base: Base, layer: Config, strict: Collection[str]) -> Iterator[tuple[str, str, Any]]:
+    """A layer's values for this agent, with their sections and full keys.
+
+    The sections in `strict` must hold no key that the agent lacks.
+    """
     config, agent = base.config, base.config["agent"]
     for section in dict.fromkeys(["all", base.family, agent["name"]]):
         for key, value in flatten(layer.get(section) or {}).items():
             head = key.split(".")[0]
             if head not in config and head not in agent:
-                if strict and section != "all":
+                if section in strict and section != "all":
                     what = f"key in {config['env']['name']}'s settings for {section}"
                     raise unknown(what, key, agent)
                 continue

@@ -260,6 +260,9 @@ class _Expansion:
             key for word in (self.targets if words is None else words) for key in self.targets[word]
         }
         heeded = {key for choice in self.choices for key in choice.changed}
+        for key, reason in self.choices[0].dead.items():
+            if all(key in choice.dead for choice in self.choices):
+                raise InputError(f"{key}, in your config file, would change nothing: {reason}")
         for choice in self.choices:
             for key, reason in choice.ignored.items():
                 if key not in heeded and is_within(key, asked):

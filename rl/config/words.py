@@ -1,5 +1,6 @@
 """A command's words, in Hydra's override grammar."""
 
+import math
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -55,7 +56,8 @@ def parse(text: str) -> Word:
     elif override.is_choice_sweep() or override.is_range_sweep():
         values = list(islice(override.sweep_iterator(Override._convert_value), MAX_RUNS + 1))
         if override.is_range_sweep():  # so that 0.1 + 0.2 is the 0.3 that the user would type
-            values = [float(f"{x:.14g}") if isinstance(x, float) else x for x in values]
+            digits = 13 - math.floor(math.log10(max(map(abs, values), default=0) or 1))
+            values = [round(x, digits) + 0 for x in values]
     else:
         raise InputError(f"'{text}': a sweep is a list of values or a range")
     if not 0 < len(values) <= MAX_RUNS:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import site
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -15,7 +15,7 @@ _CODE = ".py", ".pyc", ".so", ".pyd", ".jit", ".nbi", ".nbc"
 _SYSTEM = "/proc/", "/sys/", "/dev/", "/etc/", "/usr/share/", "/usr/lib/"
 by_module: dict[str, set[Path]] = defaultdict(set)  # what each one read as it was imported
 _watchers: list[set[Path]] = []
-_written: set[Path] = set()  # logs and caches, which are no input
+_writes: Counter[Path] = Counter()  # a file that is written once is a cache, and more often a log
 
 
 @cache
@@ -43,7 +43,7 @@ def _on_event(event: str, args: Any) -> None:
         return
     path = Path(os.fsdecode(args[0])).absolute()
     if args[2] & (os.O_WRONLY | os.O_TRUNC | os.O_CREAT):
-        _written.add(path)
+        _writes[path] += 2 if args[2] & os.O_APPEND else 1
     elif not (path.name.endswith(_CODE) or str(path).startswith(_not_data())):
         (by_module[module] if importing else _watchers[-1]).add(path)
 
@@ -60,7 +60,16 @@ def watch(found: set[Path]) -> Iterator[None]:
 
 
 def inputs(paths: Iterable[Path]) -> list[Path]:
-    return sorted(path for path in set(paths) - _written if os.path.isfile(path))  # noqa: PTH113
+    return sorted(path for path in set(paths) if _writes[path] < 2 and os.path.isfile(path))  # noqa: PTH113
+
+
+def digests(paths: Iterable[Path]) -> dict[str, str]:
+    """By path, from the working folder if it lies there, so that a project can move."""
+    return {str(nearby(path)): digest(path) for path in inputs(paths)}
+
+
+def nearby(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 def digest(path: Path) -> str:

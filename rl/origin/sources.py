@@ -63,6 +63,11 @@ def users(modules: Iterable[str]) -> list[str]:
     return [name for name in modules if not is_ours(name)]
 
 
+def homes(config_dirs: Iterable[Path]) -> list[Path]:
+    """The user's modules live where the command is typed, or beside their configs."""
+    return [Path.cwd(), *(home for folder in config_dirs for home in (folder, folder.parent))]
+
+
 def search(folders: Iterable[str | Path]) -> None:
     """Look for the user's modules there too."""
     sys.path += [name for name in dict.fromkeys(map(str, folders)) if name not in sys.path]
@@ -207,8 +212,12 @@ def _read(source: bytes, package: str, ours: bool) -> tuple[str, list[str]]:
     ]
     for node in statements:
         if isinstance(node, ast.Raise) and isinstance(node.exc, ast.Call):
-            node.exc.args = []  # a message
+            node.exc.args = [each for each in node.exc.args if not _is_text(each)]
     return _digest_code(tree, statements), imports
+
+
+def _is_text(node: ast.expr) -> bool:
+    return isinstance(node, ast.JoinedStr) or isinstance(getattr(node, "value", None), str)
 
 
 def digest_with_messages(path: Path) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -82,6 +83,11 @@ class Arm:
             lock.close()
 
 
+def _belongs(record: files.Record, run: Path, seed: int) -> bool:
+    named = run.parent.name.endswith(f"-{record['arm']}-{record['version']}")
+    return named and record["config"]["seed"] == seed
+
+
 Batch = tuple[Arm, list[int]]
 
 
@@ -113,6 +119,10 @@ class Entry:
         for folder in filter(Path.exists, self.folders):
             for seed in self.arms.keys() - self.stored.keys():
                 record = files.readable_record(run := folder / f"seed_{seed}")
+                if record and not _belongs(record, run, seed):
+                    if mend:  # it may be the only copy of another run
+                        run.rename(run.with_name(f"misplaced_{time.time_ns()}"))
+                    continue
                 if record.get("status") not in files.DONE:
                     continue
                 if name := damage.damaged_file(run, record):

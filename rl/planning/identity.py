@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -65,10 +65,10 @@ class Forerunners:
 
     def take(self, choice: "Choice", tuned: bool, as_then: bool) -> list[str]:
         """The keys of stored arms with its config, or with what 0.1.0 made of its command."""
-        if not self.folders:
+        if not self.folders or choice.by_seed:
             return []
         config, flat = choice.config, stored(choice.config)
-        loose = (*choice.ignored, *choice.by_seed, *(choice.grid if tuned else ()))
+        loose = (*choice.ignored, *(choice.grid if tuned else ()))
 
         def mark(flat: Config) -> Any:
             items = essence(flat, config).items()
@@ -77,7 +77,8 @@ class Forerunners:
         kind = config["env"]["_target_"], config["agent"]["_target_"], loose, tuned, as_then
         if kind not in self.indexes:
             index = self.indexes[kind] = defaultdict[Any, list[str]](list)
-            for key, (folder, *_) in self.folders.items():
+            for key, folders in self.folders.items():
+                folder = min(folders, key=lambda each: bool(each.notes.key))  # not one it took over
                 record = folder.sample
                 first = record and record["format"] == 1
                 if (
@@ -111,37 +112,31 @@ def changes(then: Record, now: Record, code: sources.Code) -> Iterator[str]:
         if sources.is_ours(name):
             ours.append(f"{name.replace('.', '/')}.py")
         else:
-            yield f"{_shown(code.files[name])} {'changed' if known else 'is now imported'}"
+            yield f"{reads.nearby(code.files[name])} {'changed' if known else 'is now imported'}"
     if ours and then["format"] < now["format"]:
         yield "they were made by an earlier release of tdlab"
     elif ours:
         yield f"tdlab's {', '.join(ours[:3])}{' and more' * (len(ours) > 3)} changed"
     flat = flatten(now["config"])
+    by_seed = now.get("by_seed", {})
     for key, found in now["inputs"].items():
-        if then["inputs"].get(key) != found:
+        if then["inputs"].get(key) != found and key not in by_seed:
             yield f"{flat[key]} changed"
     for path, found in now["data"].items():
-        if then["format"] > 1 and found not in then["data"].values():
-            yield f"{_shown(Path(path))} {'changed' if path in then['data'] else 'is now read'}"
+        if then["format"] > 1 and found not in then["data"].values() and not by_seed:
+            yield f"{path} {'changed' if path in then['data'] else 'is now read'}"
     old = flatten(then["config"])
-    for key in sorted(old.keys() & flat.keys() - {"seed", *now.get("by_seed", ())}):
+    for key in sorted(old.keys() & flat.keys() - {"seed", *by_seed}):
         if spell(old[key]) != spell(flat[key]):
             yield f"{key} was {spell(old[key])} and is now {spell(flat[key])}"
 
 
-def conflicts(then: Record, now: Record) -> bool:
-    """Whether a stored run of an arm whose config depends on the seed is out of date."""
-    if any(reads.digest(Path(path)) not in (found, "") for path, found in then["data"].items()):
-        return True
-    same_seed = then["config"]["seed"] == now["config"]["seed"]
-    compared = ((stored(each["config"]), each["inputs"]) for each in (then, now))
-    return same_seed and next(compared) != next(compared)
+def edited_files(then: Record, but: Collection[str]) -> list[str]:
+    """The data files that a stored run read, and that hold something else now."""
+    digests = {path: found for path, found in then["data"].items() if path not in but}
+    return [path for path, found in digests.items() if reads.digest(Path(path)) not in (found, "")]
 
 
 def _script(record: Record) -> str:
     id = record["config"]["env"].get("id")
     return f"your script, or the registration of {id}, changed" if id else "your script changed"
-
-
-def _shown(path: Path) -> Path:
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

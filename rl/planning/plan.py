@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import count
+from pathlib import Path
 
 import msgspec
 
@@ -71,9 +72,8 @@ def make_entry(
     on_import, assigned = module_state.inspect(own)
     arms = []
     for each in tried:
-        paths = reads.inputs(on_import | each.read)
-        sources.remember(paths)
-        data = {str(path): reads.digest(path) for path in paths}
+        data = reads.digests(on_import | each.read)
+        sources.remember(Path(path).absolute() for path in data)
         setup = replace(each.setup, script=each.setup.script.with_assigned(assigned))
         arms.append(Arm(setup, code, libraries, data, each.seconds, each.built_in, key))
         arms[-1].extra = {"fitted": first.fitted} | (
@@ -104,12 +104,9 @@ def _version(choice: Choice, arm: Arm) -> str:
 def place(entry: Entry, study: Study) -> None:
     """Finds the entry's folders, or says why the stored ones do not serve."""
     choice, arm = entry.choices[0], entry.arm
-    folders, version = study.folders.get(arm.key, []), arm.version
-    for n in count():
-        serving = [folder for folder in folders if folder.counts_as(version)]
-        if not choice.by_seed or not any(_is_outdated(folder, entry) for folder in serving):
-            break
-        version = digest([arm.version, n], 8)
+    folders = study.folders.get(arm.key, [])
+    version = fitting_version(entry, folders)
+    serving = [folder for folder in folders if folder.counts_as(version)]
     own = sorted((x for x in serving if x.version == version), key=lambda x: len(x.path.name))
     name = folder_name(arm.config, choice.changed | choice.by_seed, arm.key, version)
     path = own[0].path if own else study.path / name
@@ -123,17 +120,34 @@ def place(entry: Entry, study: Study) -> None:
         arm.setup = replace(arm.setup, config=config, findings=findings)
     others = [x for x in folders if x not in serving and not x.notes.superseded and x.has_result()]
     if others:
-        records = {each["config"]["seed"]: each for each in others[-1].records()}
-        for seed in entry.seeds if choice.by_seed else entry.seeds[:1]:
-            if then := records.get(seed, not choice.by_seed and others[-1].sample):
-                entry.reasons += identity.changes(then, entry.arms[seed].record(seed), arm.code)
+        then = others[-1].sample
+        now = entry.arms.get(then["config"]["seed"], arm).record(entry.seeds[0])
+        entry.reasons = [*identity.changes(then, now, arm.code), *outdated(others[-1], entry)]
         entry.reasons = entry.reasons or ["the task, or what it imports, is no longer the same"]
 
 
-def _is_outdated(folder: Folder, entry: Entry) -> bool:
-    for record in folder.records():
-        seed = record["config"]["seed"]
-        seed = seed if seed in entry.arms else entry.seeds[0]
-        if identity.conflicts(record, entry.arms[seed].record(seed)):
-            return True
-    return False
+def fitting_version(entry: Entry, folders: Sequence[Folder]) -> str:
+    """Some files matter to single runs, so no version can cover them. An edit moves the arm on."""
+    versions = (digest([entry.arm.version, n], 8) if n else entry.arm.version for n in count())
+    return next(
+        version
+        for version in versions
+        if not any(outdated(folder, entry) for folder in folders if folder.counts_as(version))
+    )
+
+
+def outdated(folder: Folder, entry: Entry) -> list[str]:
+    """What has changed for single runs in this folder."""
+    by_seed, found = entry.choices[0].by_seed, []
+    for then in folder.records() if by_seed or not entry.arm.built_in else ():
+        edited = identity.edited_files(then, () if by_seed else entry.arm.data)
+        if by_seed and (arm := entry.arms.get(then["config"]["seed"])):
+            old, new = identity.stored(then["config"]), identity.stored(arm.config)
+            edited += [key for key in by_seed if old.get(key) != new.get(key)]
+            edited += [
+                new[key]
+                for key, x in arm.inputs.items()
+                if key in by_seed and then["inputs"].get(key) != x
+            ]
+        found += [f"{name} changed" for name in edited]
+    return list(dict.fromkeys(found))

@@ -79,7 +79,7 @@ def _shared_code(task: str, arms: pd.DataFrame) -> Iterator[str]:
     users: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for arm, path in zip(arms.arm, arms.path):
         record = files.readable_record(Path(path))
-        made_of = record.get("sources", {}) | record.get("libraries", {})
+        made_of = record.get("sources", {}) | record.get("libraries", {}) | record.get("data", {})
         for name, version in made_of.items():
             users[name][version].append(arm)
     splits = defaultdict(list)
@@ -87,7 +87,8 @@ def _shared_code(task: str, arms: pd.DataFrame) -> Iterator[str]:
         if len(versions) > 1:
             splits[" against ".join(", ".join(group) for group in versions.values())].append(name)
     for split, names in splits.items():
-        yield f"{task}: shared code differs ({', '.join(names)}) for {split}. Run them again."
+        listed = ", ".join(names)
+        yield f"{task}: shared code or data differs ({listed}) for {split}. Run them again."
 
 
 def tuning(runs: pd.DataFrame) -> pd.DataFrame:

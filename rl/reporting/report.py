@@ -20,7 +20,7 @@ from rl.reporting.gallery import Picture
 from rl.reporting.markup import Block
 from rl.reporting.style import Style
 from rl.store import catalog, events
-from rl.store.filters import current
+from rl.store.filters import current, scan, select
 
 
 def report(
@@ -37,12 +37,16 @@ def report(
     if isinstance(runs, pd.DataFrame):
         table = load_runs(runs, *filters)
     else:
-        rows = catalog.scan(runs)
+        rows = scan(runs, filters)
         table = frame(current(rows, runs, filters))
         shown = set(table.path)
         others = [r for r in rows if (r["superseded"] or r["pending"]) and r["path"] not in shown]
     if table.empty:
         studies = ", ".join(load_runs(runs).study.unique()) or "none"
+        if not isinstance(runs, pd.DataFrame) and any(
+            x["superseded"] for x in select(rows, filters)
+        ):
+            raise InputError("only superseded runs match; add superseded=true to report on them")
         raise InputError(f"no runs match {' '.join(filters)}; the studies there: {studies}")
     if at_step is not None and at_step > max(
         read_log(p)["step"].max(initial=0) for p in table.path

@@ -5,8 +5,10 @@ import importlib
 import time
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -15,7 +17,7 @@ import numba
 from rl import jit, state
 from rl.envs.task import UserTask
 from rl.errors import InputError, cause
-from rl.origin import sources
+from rl.origin import reads, sources
 from rl.planning.arm import Arm
 from rl.planning.trial import for_seed
 from rl.store import damage, files
@@ -91,7 +93,8 @@ def execute(arm: Arm, seed: int, control: Control, watch: Any = None) -> str:
 
 def _attempt(arm: Arm, seed: int, control: Control, watch: Any, before: files.Record) -> str:
     writer = RunWriter(arm.path(seed), arm.record(seed), arm.setup.inputs, arm.diff)
-    stopwatch = _Stopwatch()
+    stopwatch, read = _Stopwatch(), set[Path]()
+    watching: Any = nullcontext if arm.built_in else partial(reads.watch, read)
     training, final, outcome = None, None, {}
     try:
         saved = writer.resume()
@@ -99,13 +102,17 @@ def _attempt(arm: Arm, seed: int, control: Control, watch: Any, before: files.Re
             _count_restart(writer.record, before)
         setup = for_seed(arm.setup, seed)
         writer.record["trial"] = msgspec.to_builtins(setup.findings)
-        training = Training(setup, seed, watch)
+        with watching():
+            training = Training(setup, seed, watch)
         writer.record |= {"task": training.facts, "backend": _backend(training, arm)}
         if saved is not None:
             training.load_state_dict(saved)
             stopwatch.earlier = saved["seconds"]
         control.resumable = True
-        point = _train(training, writer, control, stopwatch)
+        with watching():
+            point = _train(training, writer, control, stopwatch)
+        outside = (path for path in read if path.parent != writer.run)
+        writer.record["data"] = reads.digests(outside) | arm.data
         with suppress(state.Unsaveable):
             final = pack_agent(state.learned(training.agent))
         if isinstance(training.task, UserTask):

@@ -16,10 +16,10 @@ from rl.origin import sources
 from rl.origin.script import Script, recall
 from rl.planning import identity
 from rl.planning.arm import Entry
-from rl.planning.plan import Trace, make_entry
+from rl.planning.plan import Trace, fitting_version, make_entry, outdated
 from rl.planning.prepare import Preparer
 from rl.runner.sweep import run_here
-from rl.store import catalog, files, filters
+from rl.store import files, filters
 from rl.store.arms import SCRIPT, Folder, Study
 from rl.store.catalog import Row
 
@@ -47,27 +47,31 @@ class _Recalling(Preparer):
     """Takes from the stored run whatever the working folder no longer has."""
 
     def __init__(self, run: Path, record: files.Record) -> None:
-        homes = [Path(home) for home in record["import_paths"]]
-        sources.search(homes)
-        super().__init__([*homes, sources.shipped("conf")])
-        self.run, self.record = run, record
+        folders, recorded = files.config_dirs(record), list(map(Path, record["import_paths"]))
+        sources.search([*sources.homes(folders), *recorded])
+        super().__init__([*folders, *recorded, sources.shipped("conf")])
+        self.stored_inputs = files.read_json(run / files.INPUTS, dict[str, str])
+        self.stored_script = recall(run.parent / SCRIPT, record["libraries"]["python"])
+        self.recalled = False
 
     def inputs(self, config: Config) -> dict[str, str]:
         try:
             return super().inputs(config)
         except InputError:
-            return files.read_json(self.run / files.INPUTS, dict[str, str])
+            self.recalled = True
+            return self.stored_inputs
 
     def script(self, config: Config) -> Script:
         try:
             return super().script(config)
         except (InputError, AttributeError):
-            return recall(self.run.parent / SCRIPT, self.record["libraries"]["python"])
+            self.recalled = True
+            return self.stored_script
 
 
 def verify(root: str | Path, words: Sequence[str]) -> list[Check]:
     sources.forget_edited()
-    checks = list(_candidates(filters.select(catalog.scan(root), words)))
+    checks = list(_candidates(filters.select(filters.scan(root, words), words)))
     if not checks:
         raise InputError("no finished runs match")
     trace = cache(sources.trace)
@@ -128,15 +132,28 @@ def _settings(folder: Folder) -> Config:
 def _prepare(check: Check, scratch: Path, trace: Trace) -> None:
     run = Path(check.row["path"])
     record = files.read_record(run)
+    # An arm whose config depends on the seed has files to compare for each.
+    others = check.folder.records() if "by_seed" in record else ()
     try:
-        entry = make_entry(check.row["arm_id"], [_choice(record)], _Recalling(run, record), trace)
+        preparer, choices = (
+            _Recalling(run, record),
+            list(map(_choice, [record, *(x for x in others if x != record)])),
+        )
+        entry = make_entry(check.row["arm_id"], choices, preparer, trace)
     except InputError as error:
         check.result, check.detail = "skipped", str(error)
         return
-    check.entry, entry.arm.folder = entry, scratch
-    now = entry.arm.record(check.row["seed"])
-    check.detail = "; ".join(identity.changes(record, now, entry.arm.code))
-    if check.folder.counts_as(entry.arm.version):
+    if preparer.recalled and check.folder.notes.superseded:
+        check.result, check.detail = "skipped", "today's script or map is not at hand"
+        return
+    if edited := outdated(check.folder, entry):  # which one seed cannot speak for
+        check.result, check.detail = "differs", "; ".join(edited)
+        return
+    arm = entry.arm
+    arm.version = fitting_version(entry, check.study.folders[arm.key])
+    check.entry, arm.folder = entry, scratch
+    check.detail = "; ".join(identity.changes(record, arm.record(check.row["seed"]), arm.code))
+    if check.folder.counts_as(arm.version):
         check.result, check.detail = "current", ""
 
 

@@ -66,7 +66,10 @@ class Folder:
     notes: Notes
 
     def records(self) -> Iterator[files.Record]:
-        return filter(None, map(files.readable_record, self.path.glob("seed_*")))
+        found = filter(None, map(files.readable_record, self.path.glob("seed_*")))
+        return (
+            each for each in found if self.path.name.endswith(f"{each['arm']}-{each['version']}")
+        )
 
     @cached_property
     def sample(self) -> files.Record:

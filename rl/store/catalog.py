@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -34,8 +34,11 @@ class _Version:
         return any(row["status"] in (*files.DONE, "damaged") for row in self.rows)
 
 
-def scan(root: str | Path) -> list[Row]:
-    """All runs below a folder, superseded ones too, in the order of study, task, arm and seed."""
+def scan(root: str | Path, checked: Callable[[list[Row]], list[Row]] = list) -> list[Row]:
+    """All runs below a folder, superseded ones too, in the order of study, task, arm and seed.
+
+    Only the rows that `checked` picks have their files checked. The others' `status` is a claim.
+    """
     root = Path(root).expanduser().absolute()
     if not root.is_dir():
         raise InputError(f"there is no folder {root}; train something first, or name the folder")
@@ -55,6 +58,10 @@ def scan(root: str | Path) -> list[Row]:
         apart = repeats[path.name] > 1
         name = "-".join(path.relative_to(root.parent).parts) if apart else path.name
         rows += [row | {"study": name} for row in _labelled(_versions(folders))]
+    for row in checked(rows):
+        run = Path(row["path"])
+        if record := studies[run.parent.parent][run.parent][run]:
+            row["status"], row["error"] = damage.state(run, record)
     return sorted(rows, key=lambda row: (row["study"], row["task"], row["arm_index"], row["seed"]))
 
 
@@ -82,8 +89,12 @@ def _versions(folders: dict[Path, dict[Path, files.Record]]) -> list[_Version]:
     originals: dict[tuple[str, str], Path] = {}
     for folder in sorted(folders, key=lambda path: len(path.name)):  # a copy's name is longer
         runs, notes = folders[folder], read_notes(folder)
-        sample = next(filter(None, runs.values()), None)
-        if sample is None:
+        records = [record for record in runs.values() if record]
+        sample = next(
+            (x for x in records if f"{x['arm']}-{x['version']}" in folder.name),
+            records and records[0],
+        )
+        if not sample:
             continue
         original = originals.setdefault((sample["arm"], sample["version"]), folder)
         if original != folder:
@@ -95,9 +106,12 @@ def _versions(folders: dict[Path, dict[Path, files.Record]]) -> list[_Version]:
                 arm = described(fields["config"], fields["inputs"], fields.get("by_seed", {}))
                 arm = arm._replace(name=notes.name, key=row["arm_id"])
                 version = versions.setdefault((arm.key, row["counts_as"]), _Version(arm, notes))
-                if not notes.counts_as:  # today's settings and files name it
+                if (
+                    not notes.counts_as and fields["arm"] == sample["arm"]
+                ):  # today's settings and files name it
                     version.arm, version.notes = arm, notes
-                version.rows.append(row | {"copy": original != folder})
+                moved = run.name != f"seed_{row['seed']}" or fields["arm"] != sample["arm"]
+                version.rows.append(row | {"copy": original != folder or moved})
                 version.superseded &= notes.superseded
                 version.asked = max(version.asked, notes.asked, row["time"])
     _settle(list(versions.values()))
@@ -106,7 +120,7 @@ def _versions(folders: dict[Path, dict[Path, files.Record]]) -> list[_Version]:
 
 def _row(run: Path, record: files.Record, sample: files.Record, notes: Notes) -> Row | None:
     if record:
-        status, error = damage.state(run, record)
+        status, error = record["status"], record.get("error")
     elif named := _SEED.fullmatch(run.name):
         record = sample | {"config": sample["config"] | {"seed": int(named[1])}, "seconds": None}
         status, error = "damaged", f"{files.RECORD} cannot be read"

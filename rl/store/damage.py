@@ -43,7 +43,7 @@ def state(run: Path, record: Record) -> State:
             return State(status, None)
         record = files.readable_record(run) or record  # it may just have ended
         status = "interrupted" if record["status"] == "running" else record["status"]
-    if name := damaged_file(run, record):
+    if name := damaged_file(run, record, scores_only=True):
         return State("damaged", f"{name} is missing, cut short or changed")
     return State(status, record.get("error"))
 
@@ -52,10 +52,20 @@ def is_done(run: Path, record: Record) -> bool:
     return record.get("status") in files.DONE and not damaged_file(run, record)
 
 
-def damaged_file(run: Path, record: Record) -> str | None:
-    if "files" in record:
-        return next((x for x, seal in record["files"].items() if not holds(run / x, seal)), None)
-    return _implausible_file(run, record)
+def damaged_file(run: Path, record: Record, scores_only: bool = False) -> str | None:
+    """For scores it does no harm if the other files were removed, as to save space."""
+    for name, seal in record.get("files", {}).items():
+        path = run / name
+        spared = scores_only and name not in (files.SCALARS, files.EPISODES) and not path.exists()
+        if not (spared or holds(path, seal) or _holds_with_other_line_ends(path, seal)):
+            return name
+    return None if "files" in record else _implausible_file(run, record)
+
+
+def _holds_with_other_line_ends(path: Path, seal: Seal) -> bool:
+    """As git may check a store out."""
+    is_text = path.suffix in (".jsonl", ".diff") and path.is_file()
+    return is_text and extend(EMPTY, path.read_bytes().replace(b"\r\n", b"\n")) == tuple(seal)
 
 
 def _implausible_file(run: Path, record: Record) -> str | None:

@@ -2,10 +2,13 @@
 
 import os
 import re
+import shlex
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
+import google_crc32c
 import msgspec
 import numpy as np
 
@@ -94,12 +97,26 @@ def read_record(run: Path) -> Record:
         return {}
     if isinstance(record.get("format"), int) and record["format"] > FORMAT:
         raise Unreadable(f"{path} has format {record['format']}; upgrade tdlab to read it")
+    if "checksum" in record and record.pop("checksum") != checksum(record):
+        raise Unreadable(f"{path} is damaged (it does not match its checksum)")
     try:
         msgspec.convert(record, _Essentials)
         record = migration.upgrade(record)
     except (msgspec.ValidationError, KeyError) as error:
         raise Unreadable(f"{path} is damaged or is not tdlab's ({error})") from None
     return record | {"config": from_stored(record["config"])}
+
+
+def checksum(record: Record) -> int:
+    """Of its content, however it is laid out."""
+    return google_crc32c.value(msgspec.json.encode(record, order="sorted"))
+
+
+def config_dirs(record: Record) -> list[Path]:
+    """Those of a run's command that are still there, seen from the working folder."""
+    words = shlex.split(record.get("command", "").replace("--config-dir=", "--config-dir "))
+    flags = "-cd", "--config-dir", "-cp", "--config-path"
+    return [Path(x).absolute() for flag, x in pairwise(words) if flag in flags and Path(x).is_dir()]
 
 
 def readable_record(run: Path) -> Record:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rl.config.tree import spell
 from rl.errors import InputError, unknown
-from rl.store import files
+from rl.store import catalog, files
 from rl.store.arms import PLANS
 from rl.store.catalog import Row
 
@@ -17,6 +17,12 @@ _HIDDEN = {
     "pending": {"pending", "version", "status"},
     "tuning": {"tuning", "study"},
 }
+
+
+def scan(root: str | Path, filters: Sequence[str]) -> list[Row]:
+    """Every run, with the files checked of those that the filters may select."""
+    others = [word for word in filters if word.partition("=")[0] not in ("status", "error")]
+    return catalog.scan(root, lambda rows: select(rows, others))
 
 
 def current(rows: Sequence[Row], root: str | Path, filters: Sequence[str]) -> list[Row]:
@@ -66,8 +72,7 @@ def select(rows: Sequence[Row], filters: Sequence[str]) -> list[Row]:
             chosen = _planned(chosen, text)
         else:
             wanted = _spellings(text)
-            columns = [key, "counts_as"] if key == "version" else [key]
-            chosen = [r for r in chosen if any(x in r and spell(r[x]) in wanted for x in columns)]
+            chosen = [row for row in chosen if key in row and spell(row[key]) in wanted]
     return chosen
 
 

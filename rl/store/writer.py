@@ -149,7 +149,8 @@ class RunWriter:
 
 def write_record(run: Path, record: Record, status: str, **outcome: Any) -> None:
     stamp = {"config": to_stored(record["config"]), "status": status, "time": time.time()}
-    files.write_json(run / files.RECORD, record | stamp | outcome)
+    whole = record | stamp | outcome
+    files.write_json(run / files.RECORD, whole | {"checksum": files.checksum(whole)})
 
 
 def mend_events(run: Path, record: Record) -> None:

@@ -197,3 +197,18 @@ class Slotted:
 
     def step(self, action):
         return 0, self.rng.random(), True, False
+
+
+@register
+class Jackpot(gymnasium.Env):
+    """Pays nothing until it has been played for longer than a trial."""
+
+    observation_space = action_space = spaces.Discrete(1)
+    played = 0
+
+    def reset(self, *, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        self.played += 1
+        return 0, 50.0 * (self.played > 2000), True, False, {}
