@@ -121,6 +121,29 @@ class PublishedEnv(Env, Protocol):
     initial_state_distrib: Array
 
 
+class BoundedEnv(Env, Protocol):
+    """Defaults for the config's keys of these names."""
+
+    max_steps: int | None
+    threshold: float | None
+
+
+class DrawnEnv(Env, Protocol):
+    def render(self) -> Array | str | None: ...
+
+
+class ClosingEnv(Env, Protocol):
+    def close(self) -> None: ...
+
+
+class Saved(Protocol):
+    """A task or an agent that saves its own state."""
+
+    def state_dict(self) -> Any: ...
+
+    def load_state_dict(self, state: Any) -> None: ...
+
+
 class Actor(Protocol):
     def act(self, obs: Observation, clock: Clock) -> int: ...
 
@@ -128,7 +151,25 @@ class Actor(Protocol):
 
 
 class Agent(Actor, Protocol):
-    """Built as `target(spec=..., rng=..., **config)`. docs/extending.md lists optional members."""
+    """Built as `target(spec=..., rng=..., **config)`. The protocols below are optional."""
 
     def q_values(self, obs: Observation) -> Array:
         """A value for each action, -inf for an illegal one. Must change nothing."""
+
+
+class Keeping(Saved, Protocol):
+    keep: tuple[str, ...]  # the dotted paths in its state that a finished run stores
+
+
+class Valueless(Protocol):
+    estimates_values: bool  # false if `q_values` only ranks the actions
+
+
+class LogsScalars(Protocol):
+    """An agent or one of its parts. It is asked at each log point."""
+
+    def scalars(self, clock: Clock) -> dict[str, float]: ...
+
+
+class LogsHistograms(Protocol):
+    def histograms(self, clock: Clock) -> dict[str, Array]: ...

@@ -65,7 +65,10 @@ def _compile_error(text: str) -> str:
         for line in causes
         if line.startswith(("Untyped", "Unknown attr", ">>>", "Cannot", "Use of", "Invalid"))
     ]
-    cause = (marked or causes or ["it cannot be compiled"])[0].replace(">>>", "no such function as")
+    cause = (marked or causes or ["it cannot be compiled"])[-1].replace(
+        ">>>", "no such function as"
+    )
+    cause = re.sub(r" of type rl_(\w+_)?([A-Z]\w*?)_\d+\(.*", r" of \2", cause)
     return cause[:300] + (f" ({Path(own[1]).name}, line {own[2]})" if own else "")
 
 

@@ -250,9 +250,9 @@ def test_a_file_that_only_some_seeds_read_counts(label):
         write(f"pay{n}.txt", "1")
     tdlab(f"{command} seed=range(8)")
     assert "0 trained now" in tdlab(f"{command} seed=range(8)")
-    write("pay0.txt", "9")
-    assert "pay0.txt changed" in tdlab("runs verify", status=1)
-    assert "pay0.txt changed" in tdlab(f"{command} seed=range(4,12)")
+    write("pay1.txt", "9")
+    assert "pay1.txt changed" in tdlab("runs verify", status=1)
+    assert "pay1.txt changed" in tdlab(f"{command} seed=range(4,12)")
     tdlab("runs verify")
     runs = rl.load_runs()
     assert list(runs.seed) == list(range(4, 12)) and set(final(runs)) == {1, 9}

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import EXAMPLES, final, gym, results, run, start, stop_after, train, write
+from support import EXAMPLES, final, results, run, start, stop_after, train, write
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import rl
@@ -61,7 +61,7 @@ def test_the_support_fits_the_task(task, ends):
 
 
 def test_a_guessed_support_grows_to_a_reward_that_the_trial_missed():
-    words = f"{gym('Jackpot').replace('brought', 'habits')} agent=c51 steps=6000 agent.lr=0.01"
+    words = "env=gym env.id=habits:Jackpot agent=c51 steps=6000 agent.lr=0.01 agent.buffer_size=500"
     assert start(words, compile=False).config["agent"]["v_max"] == 1
     agent = rl.load_agent(run(f"{words} eval.every=1e9").path[0])
     assert agent.q_values(0)[0] == pytest.approx(50, rel=0.05)

@@ -17,3 +17,4 @@ tuned:
     epsilon: {end: 0.02, fraction: 0.05}
     normalize: true
     init_std: 0.8  # with torch's smaller weights, most seeds never find the flag
+  rainbow: {lr: 0.002, noisy_std: 0.1}

@@ -1,63 +1,11 @@
-"""How tables and networks see observations, so that any agent runs on any task."""
+"""How a network sees observations: as features."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from rl.core import Array, Spec
-from rl.errors import InputError
 from rl.jit import kernel, part
-
-MAX_TABLE = 20_000_000
-UNBOUNDED = 3.0  # the range that bins cover where the task states none
-
-
-@part
-class States(NamedTuple):
-    size: int
-
-    def row(self, obs: int) -> int:
-        return obs
-
-
-@part
-class Bins(NamedTuple):
-    """Equal bins on each dimension. The outer ones take whatever lies beyond."""
-
-    size: int
-    bins: Array
-    low: Array
-    high: Array
-
-    def row(self, obs: Array) -> int:
-        row = 0
-        for i, bins in enumerate(self.bins):
-            place = (float(obs[i]) - self.low[i]) / (self.high[i] - self.low[i]) * bins
-            if np.isnan(place):
-                raise ValueError("the task gave an observation that is not a number")
-            row = row * bins + int(min(max(place, 0.0), bins - 1.0))
-        return row
-
-
-def rows_for(spec: Spec, bins: int) -> States | Bins:
-    """Maps an observation to a table's row. Whole numbers get a bin each, if the table has room."""
-    if spec.sizes:
-        return States(spec.n_states)
-    low, high = spec.bounds()
-    whole = np.broadcast_to(spec.whole, spec.width) & (high - low < MAX_TABLE) & (bins > 1)
-    low = np.where(low > -1e30, low, np.minimum(-UNBOUNDED, high - UNBOUNDED))
-    high = np.where(
-        (high < 1e30) & (whole | (high > low)), high, np.maximum(UNBOUNDED, low + UNBOUNDED)
-    )
-    for own in whole, whole & (high - low < bins):
-        counts = np.where(own, high - low + 1, bins).astype(np.int64)
-        if np.log(counts).sum() + np.log(spec.n_actions) <= np.log(MAX_TABLE + 0.5):
-            counts.flags.writeable = False
-            return Bins(int(counts.prod()), counts, low - own / 2, high + own / 2)
-    raise InputError(
-        f"{bins} bins on each of {spec.width} dimensions is past the limit of {MAX_TABLE:,} "
-        f"table entries; {'lower agent.bins or ' * (bins > 2 and spec.width < 22)}use agent=dqn"
-    )
 
 
 @kernel

@@ -5,9 +5,9 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from msgspec import Meta
 
-from rl.agents.encode import Bins, States, rows_for
 from rl.agents.explorers import Explorer, ExplorerChoice, make_explorer
 from rl.agents.masks import Mask, fill, mask_for
+from rl.agents.rows import Bins, States, rows_for
 from rl.agents.schedule import CONSTANT, COOLING, Budget, Ramp, Schedule, Temperature, takes_dicts
 from rl.agents.tally import Tally, tally
 from rl.core import Array, Clock, Count, Finite, Observation, Probability, Spec, Transition

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rl.agents.encode import Bins, States, rows_for
 from rl.agents.masks import Mask, fill, mask_for
+from rl.agents.rows import Bins, States, rows_for
 from rl.core import Array, Clock, Observation, Spec, Transition
 from rl.jit import part
 from rl.loop import Chooser

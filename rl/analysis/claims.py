@@ -101,11 +101,7 @@ def check_claims(
             )
     for row, result in zip(rows, compare_pairs(pairs)):
         outcome = {1: "supported", -1: "contradicted", 0: "inconclusive"}[result["found"]]
-        notes = [
-            note
-            for note in result["verdict"].split("; ")
-            if not note.endswith((" is better", " is higher", "clear difference"))
-        ]
+        notes = result["notes"]
         row |= result | {"verdict": outcome, "note": row["note"] or "; ".join(notes)}
     columns = (
         "claim env metric higher lower n_a n_b difference ci_low ci_high p p_holm verdict note"

@@ -201,11 +201,11 @@ def compare_pairs(pairs: list[tuple[pd.DataFrame, pd.DataFrame, Metric]]) -> lis
     results = []
     for a, b, metric in pairs:
         x, y = evidence(a), evidence(b)
-        result: dict[str, Any] = {"n_a": len(x), "n_b": len(y), "p": 1.0, "sign": 0, "verdict": ""}
+        result: dict[str, Any] = {"n_a": len(x), "n_b": len(y), "p": 1.0, "sign": 0, "notes": []}
         if not (len(x) and len(y)):
-            result["verdict"] = "not compared: an arm has no scores"
+            result["notes"] = ["not compared: an arm has no scores"]
         elif metric.tag.startswith("exact/") and a.gamma.iloc[0] != b.gamma.iloc[0]:
-            result["verdict"] = "not compared: different discounts"
+            result["notes"] = ["not compared: different discounts"]
         else:
             result |= stats.difference(x, y, len(pairs))._asdict()
         results.append(result)
@@ -213,26 +213,31 @@ def compare_pairs(pairs: list[tuple[pd.DataFrame, pd.DataFrame, Metric]]) -> lis
         pairs, results, stats.holm([each["p"] for each in results])
     ):
         result |= {"p_holm": p, "found": result["sign"] if p < stats.ALPHA else 0}
-        result["verdict"] = result["verdict"] or _verdict(a, b, metric, result)
+        head = [_verdict(metric, result)] if result["sign"] else []
+        result["notes"] = result["notes"] or _caveats(a, b, result)
+        result["verdict"] = "; ".join([*head, *result["notes"]])
     return results
 
 
-def _verdict(a: pd.DataFrame, b: pd.DataFrame, metric: Metric, result: dict[str, Any]) -> str:
-    n = result["n_a"] + result["n_b"]
+def _verdict(metric: Metric, result: dict[str, Any]) -> str:
     judged = metric.better != "neither" and metric.tag != "exact/q_bias"  # which is best at 0
     word, sign = ("better", -1 if metric.better == "lower" else 1) if judged else ("higher", 1)
     verdict = {sign: f"a is {word}", -sign: f"b is {word}", 0: "no clear difference"}[
         result["found"]
     ]
-    diverged = np.isinf(a.value).sum() + np.isinf(b.value).sum()
+    return verdict
+
+
+def _caveats(a: pd.DataFrame, b: pd.DataFrame, result: dict[str, Any]) -> list[str]:
+    n, diverged = result["n_a"] + result["n_b"], np.isinf(a.value).sum() + np.isinf(b.value).sum()
     notes = {
+        f"the same in {n} of {n}": not result["sign"],
         f"{diverged} diverged, ranked worst": diverged,
         f"unequal budgets: {a.budget.iloc[0]} against {b.budget.iloc[0]}": a.budget.iloc[0]
         != b.budget.iloc[0],
         "exploratory": min(result["n_a"], result["n_b"]) < stats.ENOUGH_SEEDS,
     }
-    head = verdict if result["sign"] else f"the same in {n} of {n}"
-    return "; ".join([head, *(text for text, holds in notes.items() if holds)])
+    return [text for text, holds in notes.items() if holds]
 
 
 def one_task(runs: Runs) -> pd.DataFrame:

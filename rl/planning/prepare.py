@@ -21,7 +21,7 @@ from rl.envs.task import Task
 from rl.errors import InputError, cause
 from rl.origin import sources
 from rl.origin.script import Script, gather
-from rl.planning import defaults, returns, trial, twins
+from rl.planning import defaults, trial, twins
 from rl.planning.unused import unused
 from rl.store.names import to_stored
 
@@ -92,6 +92,8 @@ class Preparer:
             prepared = self.task(config)
         except InputError:
             return {}
+        from rl.planning import returns  # with the solver, which is slow to import
+
         task = prepared.task
         if task.mdp:
             ends = returns.of_table(task.mdp, gamma, task.horizon)

@@ -5,7 +5,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from rl.agents.encode import is_image, rows_for, scaling
+from rl.agents.encode import is_image, scaling
+from rl.agents.rows import rows_for
 from rl.config import schema
 from rl.config.tree import Config
 from rl.envs.task import Task

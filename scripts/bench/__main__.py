@@ -1,13 +1,14 @@
 """Prints a Markdown table of tdlab beside its peers: `python -m scripts.bench [SECTION...]`."""
 
 import contextlib
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from scripts.bench.measure import Cost, best, command, peer, per_step, python
+from scripts.bench.measure import ROOT, Cost, best, command, peer, per_step, python
 from scripts.maps import room
 
 TABULAR = ["sarsa", "expected_sarsa", "double_q", "sarsa_lambda", "dyna_q", "random"]
@@ -43,15 +44,33 @@ def dqn() -> Iterator[Row]:
     )
     gym = per_step(f"env=gym env.id=CartPole-v1 {SMALL} {UNEVALUATED}", 60_000)
     yield Row(f"{work}, Gymnasium's env", gym, "Stable-Baselines3", sb3, 20)
-    torch = per_step(
-        f"env=gym env.id=CartPole-v1 {SMALL} {UNEVALUATED} agent.backend=torch", 10_000
-    )
-    yield Row(f"{work}, Gymnasium's env, torch", torch, "Stable-Baselines3", sb3, 2.5)
+    shutil.copytree(ROOT / "scripts/bench/own", ".", dirs_exist_ok=True)
+    shutil.copy(ROOT / "examples/mellowmax.py", ".")
+    rmsprop = "agent.optimizer._target_=torch.optim.RMSprop"
+    for name, words, steps, least in [
+        (
+            "a user's module with LayerNorm, RMSprop",
+            f"agent.network=networks.normed {rmsprop}",
+            300_000,
+            30,
+        ),
+        ("Munchausen", "agent=munchausen", 300_000, 30),
+        ("a user's target, mellowmax", "agent.td_target=mellowmax.Mellowmax", 300_000, 30),
+        ("C51", "agent=c51", 200_000, 15),
+        ("QR-DQN", "agent=qr_dqn", 200_000, 15),
+        ("Rainbow", "agent=rainbow", 100_000, 8),
+        (
+            "a module that cannot be compiled",
+            f"agent.network=networks.gated {UNEVALUATED}",
+            15_000,
+            1.5,
+        ),
+    ]:
+        cost = per_step(f"env=cartpole {SMALL} {words}", steps)
+        yield Row(f"the same with {name}", cost, "Stable-Baselines3", sb3, least)
     wide = f"env=cartpole {EVERY_STEP} agent.hidden=[256,256] agent.batch_size=64 {UNEVALUATED}"
     sb3 = peer("sb3_dqn CartPole-v1 256 64 3000 1", repeats=2)
     yield Row("DQN step, 256×256, batch 64", per_step(wide, 10_000), "Stable-Baselines3", sb3, 4)
-    refined = "agent.double=true agent.dueling=true agent.n_step=3 agent.prioritized=true"
-    yield Row(f"{work}, all four refinements", per_step(f"env=cartpole {SMALL} {refined}", 100_000))
 
 
 def tabular() -> Iterator[Row]:
