@@ -7,3 +7,4 @@ budget: {steps: 50000}
 tuned:
   tabular: {bins: 6, lr_scale: {end: 0.05}}
   dqn: {lr: 0.002, batch_size: 64, target_every: 128, epsilon: {fraction: 0.1}, normalize: true}
+  qr_dqn: {n_step: 3}  # with 1, a fifth of the seeds end far below 500

@@ -18,3 +18,4 @@ budget: {steps: 50000}
 tuned:
   tabular: {lr_scale: {end: 0.05}}
   dqn: {train_every: 2}
+  rainbow: {noisy_std: 0.1, epsilon: {start: 1.0, end: 0.05}}

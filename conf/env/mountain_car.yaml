@@ -18,3 +18,4 @@ tuned:
     normalize: true
     init_std: 0.8  # with torch's smaller weights, most seeds never find the flag
   rainbow: {lr: 0.002, noisy_std: 0.1}
+  qr_dqn: {n_step: 8}

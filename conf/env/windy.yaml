@@ -20,3 +20,5 @@ budget: {steps: 30000}
 tuned:
   tabular: {lr: 0.5, epsilon: 0.1, lr_scale: {end: 0.1}}
   dqn: {target_every: 100}
+  rainbow: {noisy_std: 0.1}
+  qr_dqn: {lr: 0.005, init_std: 0.1, epsilon: 0.05}  # with the others, it seldom finds the goal
