@@ -54,7 +54,9 @@ class Trained:
             self.task = build_task(self._setup, config["seed"], files.read_bytes(run / files.TASK))
             spec, as_trained = migration.as_trained(record, self.task.spec)
             # A later release may be able to compile what ran in torch, and stored its weights so.
-            in_torch = {"backend": "torch"} if record["backend"] == "torch" else {}
+            net = state.get("net") if isinstance(state, dict) else None
+            by_name = isinstance(net, dict) and isinstance(net.get("weights"), dict)
+            in_torch = {"backend": "torch"} if by_name else {}
             self.agent = self._build(spec, as_trained | in_torch)
         self._spec = spec
         self.env = self.task.env

@@ -1,4 +1,5 @@
 import os
+from functools import partial
 
 # Before numba loads: compiled reads are otherwise unchecked.
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
@@ -8,10 +9,17 @@ os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 import pytest
 from hypothesis import settings
 
-import rl  # noqa: F401  First, so that the tests' own modules count as imported after it.
+import rl  # First, so that the tests' own modules count as imported after it.
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture
+def interpreted(monkeypatch):
+    """Runs the loop and parts' methods as Python, which for a few steps beats compiling them."""
+    monkeypatch.setattr("rl.loop.driver", lambda *parts: partial(rl.loop.loop, *parts))
+    monkeypatch.setattr("rl.exact.metrics.bind", partial)
 
 
 @pytest.fixture(autouse=True)

@@ -25,7 +25,7 @@ def test_runs_open_whole_and_are_not_rewritten(format):
     shutil.copytree(STORED / f"format_{format}/default", "runs/default")
     before, runs = contents("**/*"), rl.load_runs()
     assert list(runs.arm) == ["dqn", "sarsa"] and set(runs.status) == {"finished"}
-    assert list(runs.backend.fillna("")) == ["compiled", "compiled" * (format == 2)]
+    assert list(runs.backend.fillna("")) == ["compiled" * (format == 2)] * 2
     for row in runs.itertuples():
         record = json.loads(Path(row.path, "run.json").read_text())
         episodes = rl.load_episodes(row.path)

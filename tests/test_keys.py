@@ -7,6 +7,7 @@ import rl
 from rl import state
 from rl.config.tree import flatten, spell
 
+pytestmark = pytest.mark.usefixtures("interpreted")
 AGENTS = [*TABULAR, "dqn", "random"]
 DEEP = ["c51", "qr_dqn", "munchausen", "deep_sarsa", "rainbow"]
 TASKS = sorted(path.stem for path in (ROOT / "conf/env").glob("*.yaml"))
@@ -68,7 +69,7 @@ def other(key, value):
 
 
 def outcome(words):
-    training = finish(start(f"steps=300 eval.every=300 log.every=50 {words}"))
+    training = finish(start(f"steps=150 eval.every=300 eval.episodes=1 log.every=50 {words}"))
     tables = training.task.mdp and [
         getattr(x, "tolist", lambda x=x: x)() for x in training.task.mdp.tables
     ]
@@ -116,7 +117,7 @@ def test_each_key_of_dqn_does_so_under_its_switches(switch):
 
 @pytest.mark.parametrize("task", TASKS)
 def test_each_key_of_a_task_changes_the_run_or_is_refused(task):
-    words = f"env={task} {NEEDS.get(task, '')} agent.learning_starts=20 agent.train_every=1"
+    words = f"env={task} {NEEDS.get(task, '')} agent.learning_starts=100 agent.train_every=1"
     assert not ignored_keys("env", words)
 
 

@@ -1,6 +1,5 @@
 """The compiled backend against torch."""
 
-import copy
 import math
 import random
 from functools import partial
@@ -18,6 +17,7 @@ from rl.nets import modules, plan
 from rl.nets.compiled import conversion, planned, tracing
 from rl.nets.compiled.graph import Unsupported
 from rl.nets.compiled.optimizers import Settings
+from rl.nets.compiled.torch_optimizers import from_optimizer
 
 ACTIVATIONS = [nn.ReLU(), nn.ReLU6(), nn.LeakyReLU(0.2), nn.ELU(0.7), nn.SELU(), nn.GELU()]
 ACTIVATIONS += [nn.GELU("tanh"), nn.SiLU(), nn.Mish(), nn.Tanh(), nn.Sigmoid(), nn.Softplus(2)]
@@ -139,7 +139,7 @@ def test_it_matches_torch_in_outputs_gradients_and_weights(seed):
     torch.manual_seed(seed)
     (module, shape), make_optimizer = draw_network(rng), draw_optimizer(rng)
     clip, batch = rng.choice([math.inf, 0.1]), rng.choice([1, 7, 32])
-    settings = conversion.from_optimizer(make_optimizer)._replace(max_norm=clip)
+    settings = from_optimizer(make_optimizer)._replace(max_norm=clip)
     net = conversion.from_module(module, shape, settings, np.random.default_rng(0))
     slots, optimizer = tracing.trace(module, shape)[0].slots, make_optimizer(module.parameters())
     first = net.weights.copy()
@@ -236,6 +236,22 @@ class Moody(nn.Linear):
         return super().forward(x) * (2 if self.training else 1)
 
 
+class Counting(nn.Linear):
+    def __init__(self, *sizes):
+        super().__init__(*sizes)
+        self.register_buffer("calls", torch.zeros(()))
+
+    def forward(self, x):
+        self.calls += 1
+        return super().forward(x)
+
+
+def hooked():
+    layer = nn.Linear(4, 4)
+    layer.weight.register_hook(lambda gradient: gradient.clamp(-1, 1))
+    return layer
+
+
 def overwritten(x, layer):
     y = layer(x)
     return F.relu(y, inplace=True) + y
@@ -257,9 +273,21 @@ def overwritten(x, layer):
         (nn.utils.spectral_norm(nn.Linear(4, 4)), "hook"),
         (TheirNoisyLayer(4, 4, factorised=False), "not the factorised"),
         (Annealed(4, 4), "its own attributes"),
-        (Moody(4, 4), "other outputs"),
+        (Moody(4, 4), "train mode"),
+        (Counting(4, 4), "cannot be traced|add|attributes"),
+        (Block(lambda x, f: f(x) if random.random() < 0.99 else x, nn.Linear(4, 4)), "random"),
+        (Block(lambda x, f, g: (g(x), f(x))[1], nn.Linear(4, 4), nn.Linear(4, 4)), "no part"),
+        (hooked(), "hook"),
     ],
 )
 def test_what_it_cannot_do_is_named(module, reason):
     with pytest.raises(Unsupported, match=reason):
-        conversion.from_module(copy.deepcopy(module), (4,), Settings(), np.random.default_rng(0))
+        conversion.from_module(module, (4,), Settings(), np.random.default_rng(0))
+
+
+def test_a_vanishing_gradient_does_not_upset_centred_rmsprop():
+    settings = from_optimizer(partial(torch.optim.RMSprop, centered=True))
+    net = conversion.from_module(nn.Linear(1, 1), (1,), settings, np.random.default_rng(0))
+    net.gradient[:] = 1e-16
+    net.step(0.1)
+    assert np.isfinite(net.weights).all()

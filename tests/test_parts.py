@@ -67,7 +67,7 @@ def test_a_guessed_support_grows_to_a_reward_that_the_trial_missed():
     assert agent.q_values(0)[0] == pytest.approx(50, rel=0.05)
 
 
-def test_a_written_support_stays_and_its_misfit_is_logged():
+def test_a_written_support_stays_and_its_misfit_is_logged(interpreted):
     words = (
         "env=cartpole agent=c51 agent.v_min=-1 agent.v_max=0.5 agent.learning_starts=0 steps=200"
     )
@@ -89,10 +89,15 @@ def test_compiled_and_interpreted_rainbow_are_alike():
 
 @pytest.mark.parametrize(
     "words",
-    ["agent=rainbow", "agent=rainbow agent.backend=torch", "agent.td_target=own_parts.PlainSoft"],
+    [
+        "agent=rainbow",
+        "agent=rainbow agent.backend=torch",
+        "agent.td_target=own_parts.PlainSoft",
+        "agent.network=own_parts.Warming",
+    ],
 )
-def test_a_stopped_run_resumes_exactly(words, monkeypatch):
-    words = f"env=cartpole {words} {EARLY} steps=120 log.every=10"
+def test_a_stopped_run_resumes_exactly(words, monkeypatch, interpreted):
+    words = f"env=cartpole {words} {EARLY.replace('agent.hidden=[8]', '')} steps=120 log.every=10"
     run(f"{words} out=unbroken")
     stop_after(words, 65, monkeypatch)
     assert list(Path("runs").rglob("checkpoint.pkl"))
@@ -158,7 +163,7 @@ def test_what_cannot_be_compiled_runs_in_torch_and_says_why_once(capsys):
         run(f"{words} agent.backend=fused")
 
 
-def test_a_target_gives_the_same_run_compiled_interpreted_and_in_torch(capsys):
+def test_a_target_gives_the_same_run_compiled_interpreted_and_in_torch(capsys, interpreted):
     words = f"env=cartpole {EARLY} steps=100 agent.epsilon=1 agent.td_target=own_parts."
     forms = "Soft", "Soft agent.backend=torch", "SoftWithScipy", "PlainSoft"
     runs = [run(words + form) for form in forms]
@@ -182,7 +187,7 @@ def test_the_example_target_is_short_and_compiled():
 
 
 @pytest.mark.parametrize("backend", ["fused", "torch"])
-def test_a_part_logs_scalars_and_histograms(backend, monkeypatch):
+def test_a_part_logs_scalars_and_histograms(backend, monkeypatch, interpreted):
     words = f"env=cartpole {EARLY} steps=100 log.every=20 agent.td_target=own_parts.Soft"
     stop_after(words := f"{words} agent.backend={backend}", 50, monkeypatch)
     runs = run(words)
@@ -194,7 +199,7 @@ def test_a_part_logs_scalars_and_histograms(backend, monkeypatch):
 
 
 @pytest.mark.parametrize("backend", ["fused", "torch"])
-def test_a_users_loss_and_head(backend):
+def test_a_users_loss_and_head(backend, interpreted):
     words = f"env=cartpole {EARLY} steps=80 agent.backend={backend}"
     forms = "", "agent.loss=own_parts.Squared", "agent.head={_target_:own_parts.Ensemble,width:1}"
     values = [train(f"{words} {form}").agent.q_values(np.ones(4, np.float32)) for form in forms]
@@ -202,7 +207,7 @@ def test_a_users_loss_and_head(backend):
 
 
 @pytest.mark.parametrize("agent", ["dqn", "deep_sarsa", "expected_sarsa"])
-def test_a_users_explorer_serves_tables_and_networks(agent):
+def test_a_users_explorer_serves_tables_and_networks(agent, interpreted):
     training = train(f"env=student agent={agent} agent.explorer=own_parts.Ranked steps=300")
     assert compilable(training.agent) and "train/epsilon" not in training.points[-1]
 
@@ -223,6 +228,12 @@ def test_an_explorer_may_keep_state_of_its_own():
         ("agent=deep_sarsa agent.explorer=own_parts.Sticky", "give it `policy`"),
         ("agent=expected_sarsa agent.explorer=own_parts.Sticky", "give it `policy`"),
         ("agent=c51 agent.loss=huber", "a loss of its own"),
+        ("agent=c51 agent.loss=own_parts.Squared", "a loss of its own"),
+        ("agent.loss=own_parts.WrongFarOut", "gradient of agent.loss"),
+        ("agent=rainbow agent.network=own_parts.normed", "never explore"),
+        ("agent.optimizer._target_=torch.optim.LBFGS", "closure"),
+        ("env=student agent.explorer=own_parts.Sticky", "illegal actions"),
+        ("env=student agent.td_target=own_parts.Average", "if an action is illegal"),
         ("agent=c51 agent.v_min=5 agent.v_max=5", "below"),
         ("agent.explorer=boltzmann agent.epsilon=0.3", "does not use it"),
         ("agent.optimizer._target_=torch.optim.Adam agent.optimizer.eps=-1", "optimizer.eps=-1"),
@@ -261,3 +272,19 @@ def test_a_compile_error_names_the_users_line():
         if "valus" in x
     )
     assert "'valus'" in error and error.endswith(f"(own_parts.py, line {line})")
+
+
+@pytest.mark.parametrize(("own", "built_in"), [("Delegating", "munchausen"), ("Editing", "max")])
+def test_a_target_may_delegate_or_edit_its_sample(own, built_in, interpreted):
+    words = f"env=cartpole {EARLY} steps=60 agent.td_target="
+    ours, theirs = (train(words + x).agent.net.weights for x in (built_in, f"own_parts.{own}"))
+    np.testing.assert_allclose(theirs, ours, atol=1e-5)
+
+
+def test_a_stored_agent_has_what_a_plain_head_learned(interpreted):
+    words, obs = (
+        f"env=cartpole {EARLY} steps=40 agent.head=own_parts.Offset",
+        np.ones(4, np.float32),
+    )
+    stored = rl.load_agent(run(words).path[0]).q_values(obs)
+    assert stored.min() > 20 and stored.tolist() == train(words).agent.q_values(obs).tolist()

@@ -193,7 +193,7 @@ def tabular_reference(agent, keys, q, steps):
         "sarsa_lambda agent.lam=0.6 agent.traces=accumulating",
     ],
 )
-def test_a_tabular_episode_follows_the_textbook(words):
+def test_a_tabular_episode_follows_the_textbook(words, interpreted):
     settings = f"env=windy env.gamma={GAMMA} agent.lr=0.3 agent.lr_scale=1 agent.epsilon=0.5"
     training = start(f"{settings} time_limit=false agent={words}")
     agent, steps = training.agent, []

@@ -107,7 +107,18 @@ def make_explorer(
     schedules = {"epsilon": epsilon.over(budget), "temperature": temperature.over(budget)}
     example: tuple[Array, Clock] = np.arange(spec.n_actions, dtype=dtype), Clock(0, 0)
     supplied = {"spec": spec, "rng": rng, "budget": budget, **schedules}
-    own = parts.build("agent.explorer", choice, supplied, {"act": example, "policy": example}, any)
+
+    def check(probe: Any) -> None:
+        only_first = np.where(example[0] == 0, example[0], -np.inf)
+        tries = (
+            range(20) if hasattr(probe, "act") and (spec.masked or spec.legal is not None) else ()
+        )
+        if any(probe.act(only_first, Clock(step, 0)) for step in tries):
+            raise InputError("agent.explorer picks illegal actions, whose values are -inf")
+
+    own = parts.build(
+        "agent.explorer", choice, supplied, {"act": example, "policy": example}, any, check
+    )
     return own if hasattr(own, "act") else Sampler(own, rng)
 
 

@@ -2,76 +2,15 @@
 
 import inspect
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numba.core.errors import NumbaError
 
-from rl import jit, state
+from rl import jit
+from rl.agents.proxy import Proxy
 from rl.errors import InputError, cause
 from rl.origin import sources
-
-
-class Proxy:
-    """Stands for a part in an agent that runs as Python."""
-
-    def __init__(self, part: Any, methods: Any, why_slow: str | None = None) -> None:
-        self.part, self.methods, self.why_slow = part, methods, why_slow
-
-    def __getattr__(self, name: str) -> Any:
-        own = vars(self)
-        if name in state.LOGS:  # `state.members` reaches the part itself
-            raise AttributeError(name)
-        return getattr(own["methods"] if hasattr(own["methods"], name) else own["part"], name)
-
-    def inner_parts(self) -> list[Any]:
-        return [self.part]
-
-    def state_dict(self) -> Any:
-        with suppress(state.Unsaveable):
-            return state.snapshot(self.part)
-        return {name: _saved(x) for name, x in _attributes(self.part).items() if _is_state(x)}
-
-    def load_state_dict(self, saved: Any) -> None:
-        if hasattr(self.part, "load_state_dict"):
-            self.part.load_state_dict(saved)
-            return
-        for name, value in saved.items():
-            old = getattr(self.part, name, None)
-            if isinstance(old, np.random.Generator) or isinstance(self.part, tuple):
-                _restore(old, value)
-            else:
-                setattr(self.part, name, value)
-
-
-def _attributes(part: Any) -> dict[str, Any]:
-    return part._asdict() if hasattr(part, "_asdict") else vars(part)
-
-
-def _is_state(value: Any) -> bool:
-    return isinstance(
-        value, np.ndarray | np.generic | np.random.Generator | float | int | list | dict | set
-    )
-
-
-def _saved(value: Any) -> Any:
-    return state.snapshot(value) if isinstance(value, np.random.Generator) else value
-
-
-def _restore(old: Any, value: Any) -> None:
-    if isinstance(old, list):
-        old[:] = value
-    elif isinstance(old, dict | set):
-        old.clear()
-        old.update(value)
-    elif state.can_change(old):
-        state.restore(old, value)
-
-
-def called_compiled(part: Any, *methods: str) -> Any:
-    """For a part whose agent runs as Python."""
-    return Proxy(part, jit.bind_methods(part, *methods)) if jit.compilable(part) else part
 
 
 def build(

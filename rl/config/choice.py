@@ -135,8 +135,8 @@ def _reasons(keys: Iterable[str], unused: dict[str, str]) -> dict[str, str]:
 def _reverted(config: Config, base: Base, keys: list[str]) -> Config:
     config, defaults = copy.deepcopy(config), flatten(base.config)
     for key in keys:
-        if key in defaults:
-            assign(config, key, defaults[key])
+        if root := next((each for each in defaults if is_within(key, [each])), None):
+            assign(config, root, defaults[root])
         else:
             apply(config, Edit(key, None, deletes=True))
     return config

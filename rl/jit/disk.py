@@ -89,10 +89,12 @@ def _classes(kinds: Iterable[Any]) -> Iterator[type]:
 
 
 def _constants(name: str) -> list[Any]:
-    """numba builds in the values of globals and of closures."""
+    """numba builds in the values of globals and of closures, and whichever kernel a name means."""
     if (module := sys.modules.get(name)) is None:
         return []
     functions = (getattr(value, "__wrapped__", None) for value in list(vars(module).values()))
     cells = [cell for each in functions for cell in getattr(each, "__closure__", None) or ()]
     closed = [module_state.fingerprint(cell.cell_contents) for cell in cells]
-    return [module_state.fingerprints(module), closed]
+    routines = [(k, x) for k, x in vars(module).items() if hasattr(x, "__wrapped__")]
+    named = [(k, getattr(x, "__module__", ""), getattr(x, "__qualname__", "")) for k, x in routines]
+    return [module_state.fingerprints(module), closed, named]

@@ -18,6 +18,8 @@ Backend = Literal["auto", "fused", "torch"]
 class Network(Protocol):
     """With its optimizer. Takes and returns float32 arrays with a row for each example."""
 
+    def is_noisy(self) -> bool: ...
+
     def draw_noise(self) -> None: ...
 
     def predict(self, x: Array, noisy: bool) -> Array: ...
@@ -70,14 +72,16 @@ def _compiled(request: Request, module: Any, rng: np.random.Generator) -> Networ
     if request.device != "cpu":
         raise Unsupported(f"device is {request.device}")
     settings = Settings()
-    if request.optimizer or module is not None:
-        from rl.nets.compiled import conversion
+    if request.optimizer:
+        from rl.nets.compiled.torch_optimizers import from_optimizer
 
-        settings = conversion.from_optimizer(request.optimizer) if request.optimizer else settings
+        settings = from_optimizer(request.optimizer)
     settings = settings._replace(max_norm=float(request.max_norm))
     if isinstance(request.network, Plan):
         return from_plan(request.network, settings, rng, request.init_std)[0]
-    return conversion.from_module(module, request.shape, settings, rng)
+    from rl.nets.compiled.conversion import from_module
+
+    return from_module(module, request.shape, settings, rng)
 
 
 def _in_torch(request: Request, module: Any, rng: np.random.Generator, why: str | None) -> Network:

@@ -13,7 +13,8 @@ _REDRAW = "reset_noise", "sample_noise", "resample_noise", "resample"
 
 def is_noisy(layer: nn.Module) -> bool:
     names = " ".join(name for name, _ in layer.named_parameters(recurse=False))
-    return bool(names) and ("sigma" in names or "noisy" in type(layer).__name__.lower())
+    paired = "sigma" in names and names.count(" ") > 0  # a σ beside a μ
+    return paired or (bool(names) and "noisy" in type(layer).__name__.lower())
 
 
 def redraw(layer: nn.Module) -> Callable[[], Any]:

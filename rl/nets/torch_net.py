@@ -39,9 +39,15 @@ class TorchNet:
         self.parameters = [p for p in module.parameters() if p.requires_grad]
         adam = partial(torch.optim.Adam, fused=self.device.type in ("cpu", "cuda"))
         self.optimizer = (optimizer or adam)(self.parameters, lr=1e-3)  # `step` sets the real one
+        closure = inspect.signature(self.optimizer.step).parameters.get("closure")
+        if closure and closure.default is closure.empty:
+            raise InputError(f"{type(self.optimizer).__name__} needs a closure, which DQN lacks")
 
     def inner_parts(self) -> list[nn.Module]:
         return self.layers
+
+    def is_noisy(self) -> bool:
+        return bool(self.noisy)
 
     def draw_noise(self) -> None:
         for layer in self.noisy:
@@ -96,12 +102,23 @@ class TorchNet:
         return TorchNet(copy.deepcopy(self.module), self.shape, None, math.inf, str(self.device))
 
     def state_dict(self) -> dict[str, Any]:
-        return {"weights": self.module.state_dict(), "optimizer": self.optimizer.state_dict()}
+        state = {"weights": self.module.state_dict(), "optimizer": self.optimizer.state_dict()}
+        return state | {"attributes": attributes(self.module)}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.module.load_state_dict(state["weights"])
+        for layer, saved in zip(self.layers, state.get("attributes", ())):
+            vars(layer).update(saved)
         if "optimizer" in state:
             self.optimizer.load_state_dict(state["optimizer"])
+
+
+def attributes(module: nn.Module) -> list[dict[str, Any]]:
+    """The numbers that each layer keeps outside its `state_dict`, such as a counter."""
+    return [
+        {k: x for k, x in vars(layer).items() if isinstance(x, int | float) and k != "training"}
+        for layer in module.modules()
+    ]
 
 
 def build_module(

@@ -52,8 +52,6 @@ def upgrade(record: dict[str, Any]) -> dict[str, Any]:
         "seconds": None,
         "backend": None,
     }
-    if config["agent"]["_target_"] == "tdlab:dqn":
-        lacked["backend"] = "torch" if "torch" in record["libraries"] else "compiled"
     return lacked | record | {"config": config}
 
 

@@ -1,5 +1,6 @@
 """Parts of an agent as users write them, rightly and wrongly."""
 
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.special import logsumexp
 from torch import nn
 
 from rl.agents.deep.config import dqn
+from rl.agents.deep.targets import Munchausen
 from rl.agents.table import Table, tabular
 from rl.jit import part
 
@@ -37,14 +39,64 @@ class SoftWithScipy(NamedTuple):
 
 class PlainSoft:
     def __init__(self):
-        self.calls = 0
+        self.rewards = deque(maxlen=10_000)
 
     def target(self, t):
-        self.calls += 1
+        self.rewards.append(t.reward)
         return t.reward + t.discount * np.log(np.exp(t.next_q).sum())
 
     def scalars(self, clock):
-        return {"soft/calls": self.calls}
+        return {"soft/calls": len(self.rewards)}
+
+
+class Delegating:
+    def __init__(self):
+        self.rules = {"mine": Munchausen(0.03, 0.9, -1.0).target}
+
+    def target(self, t):
+        return self.rules["mine"](t)
+
+
+@part
+class Editing(NamedTuple):
+    def target(self, t):
+        top, q = t.next_q.max(), t.next_q
+        q -= top
+        return t.reward + t.discount * (top + q.max())
+
+
+@part
+class Average(NamedTuple):
+    def target(self, t):
+        return t.reward + t.discount * t.next_q.mean()
+
+
+@part
+class WrongFarOut(NamedTuple):
+    def loss(self, error):
+        if abs(error) < 10:
+            return error**2 / 2, error
+        return 10 * abs(error) - 50, np.sign(error)
+
+
+class Offset:
+    width, updates = 1, 0
+
+    def values(self, z):
+        return z[:, 0] + self.updates
+
+    def loss(self, z, reward, discount, next_z):
+        self.updates += 1
+        errors = z - (reward + discount * next_z[:, 0])[:, None]
+        return errors[:, 0] ** 2, 2 * errors
+
+
+class Warming(nn.Linear):
+    calls = 0
+
+    def forward(self, x):
+        self.calls += self.training
+        return super().forward(x) * (1 + self.calls / 10)
 
 
 @part

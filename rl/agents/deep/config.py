@@ -15,7 +15,7 @@ from rl.agents.deep.losses import LOSSES
 from rl.agents.deep.objective import Objective, Unread
 from rl.agents.encode import features_for, is_image
 from rl.agents.explorers import ExplorerChoice, make_explorer, require_policy
-from rl.agents.parts import called_compiled
+from rl.agents.proxy import Proxy, called_compiled
 from rl.agents.replay import PRIORITIZED, RECENT, UNIFORM, make_replay
 from rl.agents.schedule import CONSTANT, COOLING, Budget, Ramp, Temperature, takes_dicts
 from rl.agents.tally import tally
@@ -106,6 +106,8 @@ def dqn(
         raise InputError("agent.double needs a TD target that reads t.choosing_q")
     if "next_policy" in reads:
         require_policy(behaviour, "this TD target")
+    if isinstance(target_part, Proxy):  # plain Python has many ways to read a field unseen
+        reads |= {"target_q", "next_policy"} if hasattr(behaviour, "expectation") else {"target_q"}
     features = features_for(spec, normalize)
     objective = Objective(
         head=head_part,
@@ -128,6 +130,12 @@ def dqn(
         network or layers, shape, outputs, optimizer, max_grad_norm or math.inf, init_std, device
     )
     net = build_network(request, backend, weights_rng)
+    greedy = explorer == "epsilon_greedy" and epsilon.start == epsilon.end == 0
+    if noisy and greedy and not net.is_noisy():
+        raise InputError(
+            "agent.network has no noisy layer and agent.epsilon is 0, so it would never explore; "
+            "use rl.nets.modules.NoisyLinear in it, or set agent.epsilon"
+        )
     agent = Dqn(
         net=net,
         target=net.clone() if target_net else net,

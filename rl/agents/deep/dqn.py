@@ -8,6 +8,7 @@ from rl import state
 from rl.agents.deep.objective import Objective, Outputs
 from rl.agents.encode import ArrayFeatures, StateFeatures
 from rl.agents.explorers import Explorer
+from rl.agents.proxy import Proxy
 from rl.agents.replay import Replay
 from rl.agents.schedule import Schedule
 from rl.core import Array, Clock, Observation, Transition
@@ -34,8 +35,10 @@ class Dqn(NamedTuple):
 
     @property
     def keep(self) -> tuple[str, ...]:
-        learns = any(map(state.is_array_state, state.members(self.objective.head)))
-        return ("net.weights", "objective.head") if learns else ("net.weights",)
+        head = state.members(self.objective.head)
+        learns = any(state.is_array_state(each) or isinstance(each, Proxy) for each in head)
+        in_torch = not isinstance(self.net, tuple)
+        return ("net.weights", *["net.attributes"] * in_torch, *["objective.head"] * learns)
 
     def q_values(self, obs: Observation) -> Array:
         return self.values(np.asarray(obs).reshape(1, -1), False)

@@ -64,14 +64,12 @@ class Objective(NamedTuple):
         """The weighted mean loss's gradient at the online outputs, and each sample's priority."""
         next_z = self.by_action(outputs.next_target)
         next_q = self.values(next_z, batch.next_obs)
-        choosing, target_q = next_q, next_q
+        choosing, target_q = next_q, np.full_like(next_q, np.nan)
         if len(outputs.next_online):
             choosing = self.q_values(outputs.next_online, batch.next_obs)
         if len(outputs.target):
             target_q = self.q_values(outputs.target, batch.obs)
-        targets, greedy = self.targets(batch, next_q, choosing, target_q, clock)
-        # The head sees the greedy action's outputs, shifted so that their mean is the target.
-        shift = targets - batch.discount * _pick(next_q.reshape(-1, 1), greedy).reshape(-1)
+        targets, shift, greedy = self.targets(batch, next_q, choosing, target_q, clock)
         z = _pick(self.by_action(outputs.online), batch.action)
         losses, dz = self.head.loss(z, shift, batch.discount, _pick(next_z, greedy))
         loss, q = (weights * losses).mean(), self.head.values(z)
@@ -85,11 +83,14 @@ class Objective(NamedTuple):
 
     def targets(
         self, batch: Batch, next_q: Array, choosing: Array, target_q: Array, clock: Clock
-    ) -> tuple[Array, Array]:
-        """And the greedy next actions."""
+    ) -> tuple[Array, Array, Array]:
+        """The head sees the greedy action's outputs, shifted so that their mean is the target.
+
+        Gives the targets, those shifts and those actions.
+        """
         next_q, choosing, target_q = borrowed(next_q), borrowed(choosing), borrowed(target_q)
         n = len(next_q)
-        targets, greedy = np.empty(n), np.empty(n, np.int64)
+        targets, shift, greedy = np.empty(n), np.empty(n), np.empty(n, np.int64)
         for i in range(n):
             if batch.discount[i] == 0:  # a terminal state may have no legal action
                 for action in range(self.n_actions):
@@ -97,8 +98,11 @@ class Objective(NamedTuple):
             policy = self.behaviour.policy(choosing[i], clock)
             step = batch.action[i], batch.reward[i], batch.discount[i]
             sample = Sample(step[0], step[1], step[2], next_q[i], choosing[i], target_q[i], policy)
-            targets[i], greedy[i] = self.td_target.target(sample), argmax(choosing[i])
-        return targets, greedy
+            greedy[i] = argmax(choosing[i])
+            future = batch.discount[i] * next_q[i, greedy[i]]  # first, as a target may edit them
+            targets[i] = self.td_target.target(sample)
+            shift[i] = targets[i] - future
+        return targets, shift, greedy
 
 
 @kernel

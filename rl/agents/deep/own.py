@@ -1,5 +1,6 @@
 """Builds a user's own target, loss or head, and checks it before the sweep."""
 
+import copy
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from rl.agents import parts
 from rl.agents.deep.targets import Sample
+from rl.agents.proxy import Proxy
 from rl.core import Array
 from rl.errors import InputError
 from rl.origin.script import instructions
@@ -16,15 +18,23 @@ STEP = 1e-3  # of the finite differences
 
 
 def td_target(factory: Any, supplied: dict[str, Any]) -> Any:
-    n = supplied["spec"].n_actions
+    n = (spec := supplied["spec"]).n_actions
     values = np.linspace(0, 1, n, dtype=np.float32)
     sample = Sample(0, 1.0, 0.9, values, values.copy(), values.copy(), np.full(n, 1 / n))
 
     def check(part: Any) -> None:
-        if np.ndim(found := part.target(sample)) or not np.isfinite(found):
+        if np.ndim(found := part.target(copy.deepcopy(sample))) or not np.isfinite(found):
             raise InputError(f"agent.td_target must give one finite number, and gave {found}")
+        if n > 1 and (spec.masked or spec.legal is not None):
+            q, policy = np.where(np.arange(n) == 0, values, -np.inf), np.eye(n)[0]
+            with np.errstate(invalid="ignore"):
+                found = part.target(Sample(0, 1.0, 0.9, q, q.copy(), q.copy(), policy))
+            if not np.isfinite(found):
+                raise InputError(f"agent.td_target gives {found} if an action is illegal, so -inf")
 
-    return parts.build("agent.td_target", factory, supplied, {"target": (sample,)}, check=check)
+    return parts.build(
+        "agent.td_target", factory, supplied, {"target": (copy.deepcopy(sample),)}, check=check
+    )
 
 
 def loss(factory: Any, supplied: dict[str, Any]) -> Any:
@@ -66,13 +76,16 @@ def head(factory: Any, supplied: dict[str, Any]) -> Any:
 def _check_gradient(key: str, function: Callable[[Array], tuple[Array, Array]], width: int) -> None:
     """Along random directions. A few may cross a kink, as of an absolute value."""
     rng, wrong = np.random.default_rng(1), list[tuple[float, float]]()
-    for scale in 0.3, 1, 4:
+    for scale in 0.3, 1, 4, 40, 1000:
         z, way = scale * rng.normal(size=(64, width)), rng.normal(size=(64, width)) / width**0.5
-        claimed = (function(z.copy())[1] * way).sum(axis=1)
-        found = (function(z + STEP * way)[0] - function(z - STEP * way)[0]) / (2 * STEP)
-        agrees = abs(claimed - found) <= 0.02 * (abs(found) + abs(found).mean())
+        step = STEP * max(1, scale / 4)
+        with np.errstate(all="ignore"):  # a loss may overflow where no training goes
+            claimed = (function(z.copy())[1] * way).sum(axis=1)
+            found = (function(z + step * way)[0] - function(z - step * way)[0]) / (2 * step)
+            agrees = abs(claimed - found) <= 0.02 * (abs(found) + abs(found).mean())
+        agrees |= scale > 1 and not np.isfinite(found).all()
         wrong += zip(claimed[~agrees], found[~agrees])
-    if len(wrong) > 5:
+    if len(wrong) > 8:
         raise InputError(
             f"the gradient of {key} is not that of its loss: it gives a slope of {wrong[0][0]:.4g} "
             f"where finite differences give {wrong[0][1]:.4g}"
@@ -80,8 +93,9 @@ def _check_gradient(key: str, function: Callable[[Array], tuple[Array, Array]], 
 
 
 def fields_read(part: Any) -> set[str]:
-    """The fields of `Sample` that its code names. The others are not computed."""
-    cls = type(part.part if isinstance(part, parts.Proxy) else part)
+    """The fields of `Sample` that its code names."""
+    part = part.part if isinstance(part, Proxy) else part
+    cls = type(part)
     waiting = [member for base in cls.__mro__ for member in vars(base).values()]
     seen, names = set(), set()
     while waiting:
@@ -98,6 +112,6 @@ def fields_read(part: Any) -> set[str]:
                 waiting += (
                     [vars(found).get(x) for x in used] if inspect.ismodule(found) else [found]
                 )
-    if isinstance(part, tuple):  # it may hand the sample on to another target
-        names = names.union(*(fields_read(each) for each in part if hasattr(each, "target")))
+    inner = part if isinstance(part, tuple) else vars(part).values()  # it may hand the sample on
+    names = names.union(*(fields_read(each) for each in inner if hasattr(each, "target")))
     return names & set(Sample._fields)

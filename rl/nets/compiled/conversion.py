@@ -1,82 +1,55 @@
-"""Between torch and the compiled backend. Nothing converted is trusted until it agrees."""
+"""Compiles a torch module. Nothing traced is trusted until it agrees with the module."""
 
 import copy
-import inspect
 import math
-from collections.abc import Callable
+import pickle
+import random
 from typing import Any
 
-import msgspec
 import numpy as np
 import torch
 from torch import nn
 
+from rl import chance
 from rl.core import Array
-from rl.errors import InputError
 from rl.nets import noisy
 from rl.nets.compiled.graph import Slot, Unsupported
 from rl.nets.compiled.net import CompiledNet, make_net
-from rl.nets.compiled.optimizers import ADAM, RADAM, RMSPROP, SGD, Settings
+from rl.nets.compiled.optimizers import Settings
 from rl.nets.compiled.tracing import trace
-
-_KINDS = {
-    torch.optim.Adam: ADAM,
-    torch.optim.AdamW: ADAM,
-    torch.optim.RAdam: RADAM,
-    torch.optim.RMSprop: RMSPROP,
-    torch.optim.SGD: SGD,
-}
-_HOW_TORCH_RUNS_IT = {"foreach", "fused", "capturable", "differentiable"}
-
-
-def from_optimizer(optimizer: Callable[..., Any]) -> Settings:
-    """`optimizer` is a class, or a call of one that its config has left open."""
-    cls: Any = getattr(optimizer, "func", optimizer)
-    if cls not in _KINDS:
-        raise Unsupported(f"its optimizer is {getattr(cls, '__name__', cls)}")
-    given = getattr(optimizer, "keywords", {})
-    wanted = inspect.signature(cls).parameters
-    if strange := given.keys() - wanted.keys():
-        raise InputError(f"agent.optimizer.{min(strange)}: {cls.__name__} has no such option")
-    options = {name: each.default for name, each in wanted.items()} | given
-    options |= {"kind": _KINDS[cls]} | (
-        {"decoupled_weight_decay": True} if cls is torch.optim.AdamW else {}
-    )
-    if unknown := given.keys() - {*Settings._fields, *_HOW_TORCH_RUNS_IT, "lr", "betas"}:
-        raise Unsupported(f"its optimizer has the option {min(unknown)}")
-    options["beta1"], options["beta2"] = options.get("betas", (0.0, 0.0))
-    checked = {}
-    for name, kind in Settings.__annotations__.items():
-        try:
-            checked[name] = msgspec.convert(options.get(name, getattr(Settings(), name)), kind)
-        except msgspec.ValidationError as error:
-            raise InputError(f"agent.optimizer.{name}={options[name]}: {error}") from None
-    settings = Settings(**checked)
-    if settings.nesterov and (settings.dampening or not settings.momentum):
-        raise InputError("agent.optimizer.nesterov needs a momentum, and no dampening")
-    return settings
+from rl.nets.torch_net import attributes
 
 
 def from_module(
     module: nn.Module, shape: tuple[int, ...], settings: Settings, rng: np.random.Generator
 ) -> CompiledNet:
-    before = _plain_attributes(module)
-    try:
-        graph, program = trace(copy.deepcopy(module).eval(), shape)
-    except Unsupported:
-        raise
-    except Exception as error:  # such as a size that is written into its forward
-        raise Unsupported(f"its forward cannot be followed ({error})") from None
-    net = make_net(graph, program, settings, rng)
-    with torch.random.fork_rng([]):
-        torch.manual_seed(0)
+    if any(
+        each._backward_hooks or each._post_accumulate_grad_hooks for each in module.parameters()
+    ):
+        raise Unsupported("one of its weights has a hook")
+    with chance.aside(0):
+        generators = _generators()
+        try:
+            graph, program = trace(copy.deepcopy(module).eval(), shape)
+            in_training = trace(copy.deepcopy(module).train(), shape)[1]
+        except Unsupported:
+            raise
+        except Exception as error:  # such as a size that is written into its forward
+            raise Unsupported(f"its forward cannot be followed ({error})") from None
+        if _generators() != generators:
+            raise Unsupported("its forward draws random numbers")
+        if program.layers.tolist() != in_training.layers.tolist():
+            raise Unsupported("it does something else in train mode")
+        net = make_net(graph, program, settings, rng)
         for training in False, True:
-            probe = copy.deepcopy(module).train(training)
-            _check(net, graph.slots, probe, shape)
-            if _plain_attributes(probe) != before:
-                raise Unsupported("its forward changes its own attributes")
+            _check(net, graph.slots, copy.deepcopy(module).train(training), shape)
     _read_weights(module, graph.slots, net.weights)
     return net
+
+
+def _generators() -> list[Any]:
+    states = random.getstate(), np.random.get_state(), torch.get_rng_state().numpy()
+    return [pickle.dumps(each) for each in states]
 
 
 def load_weights(module: nn.Module, weights: Array, slots: dict[str, Slot]) -> nn.Module:
@@ -91,9 +64,8 @@ def _read_weights(module: nn.Module, slots: dict[str, Slot], weights: Array) -> 
         slot.view(weights)[:] = module.get_parameter(name).numpy(force=True)
 
 
-def _plain_attributes(module: nn.Module) -> list[Any]:
-    items = (item for layer in module.modules() for item in vars(layer).items())
-    return [(k, x) for k, x in items if isinstance(x, int | float) and k != "training"]
+def _state(module: nn.Module) -> list[Any]:
+    return [attributes(module), *(each.numpy().tobytes() for each in module.state_dict().values())]
 
 
 def _check(
@@ -109,7 +81,9 @@ def _check(
     net.perturbed[:] = net.weights
     x = torch.randn(5, *shape)
     y, tape = net.forward(x.reshape(5, -1).numpy().copy())
-    expected = module(x).reshape(5, -1)
+    before, expected = _state(module), module(x).reshape(5, -1)
+    if _state(module) != before:
+        raise Unsupported("its forward changes its own attributes")
     if not _agree(y, expected):
         raise Unsupported("its traced layers give other outputs than it does")
     expected.backward(dy := torch.randn_like(expected))

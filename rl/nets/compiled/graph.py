@@ -137,6 +137,8 @@ class Graph:
         y, layers = self._in_order(y), []
         needed = Counter([y.start])
         for layer in reversed(self._layers):  # without those that lead nowhere
+            if not needed[layer["target"]] and layer["kind"] in (LINEAR, NORM):
+                raise Unsupported("one of its layers has no part in its output")
             if needed[layer["target"]]:
                 layer["adds"] = needed[layer["source"]] > 0
                 needed[layer["source"]] += 1

@@ -25,8 +25,11 @@ class CompiledNet(NamedTuple):
     moments: Array
     updates: Array
 
+    def is_noisy(self) -> bool:
+        return len(self.noise) > 0
+
     def draw_noise(self) -> None:
-        if len(self.noise):
+        if self.is_noisy():
             draws = self.rng.standard_normal(len(self.noise))
             perturb(self.program.noisy, draws, self.weights, self.noise, self.perturbed)
 
@@ -45,7 +48,7 @@ class CompiledNet(NamedTuple):
     def backward(self, tape: Array, dy: Array) -> None:
         program = self.program
         backward(program.layers, program.indices, self.perturbed, tape, dy, self.gradient)
-        if len(self.noise):
+        if self.is_noisy():
             extend_gradient(program.noisy, self.noise, self.gradient)
 
     def step(self, lr: float) -> None:

@@ -107,7 +107,7 @@ def _rmsprop(
         means[i] = _decayed(means[i], keep, share * g[i])
     for i in range(len(g)):
         squares[i] = _decayed(squares[i], keep, share * g[i] * g[i])
-        scaled = g[i] / (np.sqrt(squares[i] - means[i] * means[i]) + f32(s.eps))
+        scaled = g[i] / (np.sqrt(max(squares[i] - means[i] * means[i], ZERO)) + f32(s.eps))
         velocity[i] = _decayed(velocity[i], f32(s.momentum), scaled)
         weights[i] -= lr * velocity[i]
 

@@ -105,6 +105,8 @@ class _Walk:
             for each in args
         ):
             return in_torch()  # arithmetic on sizes
+        if name == "getattr":
+            raise Unsupported(f"it reads a tensor's {args[1]}")
         if args and isinstance(args[0], Value) and name in _VIEWS:
             return _moved(args[0], in_torch(), name)
         if name in _SAME or (name == "dropout" and keywords.get("p", args[-1]) == 0):
@@ -159,7 +161,7 @@ class _Walk:
         gain, shift = self.parameter(weight), self.parameter(bias)
         return self.graph.norm(x, len(normalized_shape), gain, shift, eps)
 
-    def _mean(self, x: Value, dim: Any, keepdim: bool = False) -> Value:
+    def _mean(self, x: Value, dim: Any = 0, keepdim: bool = False) -> Value:
         axes = sorted(axis % (x.places.ndim + 1) - 1 for axis in np.ravel(dim).tolist())
         if axes[0] < 0:
             raise Unsupported("it takes a mean over the batch")
