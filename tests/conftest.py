@@ -1,3 +1,4 @@
+import gc
 import os
 from functools import partial
 
@@ -11,6 +12,7 @@ from hypothesis import settings
 
 import rl  # First, so that the tests' own modules count as imported after it.
 
+gc.set_threshold(100_000)  # as in the command; collecting is a fifth of compiling
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
 
@@ -20,6 +22,7 @@ def interpreted(monkeypatch):
     """Runs the loop and parts' methods as Python, which for a few steps beats compiling them."""
     monkeypatch.setattr("rl.loop.driver", lambda *parts: partial(rl.loop.loop, *parts))
     monkeypatch.setattr("rl.exact.metrics.bind", partial)
+    monkeypatch.setattr("rl.jit.bind_methods", lambda part, *_: part)
 
 
 @pytest.fixture(autouse=True)

@@ -107,7 +107,7 @@ def test_pixels_and_small_codes_both_reach_about_one(shown, least):
 
 def test_stacked_pictures_get_the_conv_net():
     training = train(f"{gym('Quiz', STACK, shown='picture')} steps=700 agent.learning_starts=50")
-    assert training.agent.net.module.layers[0].in_channels == 9
+    assert training.agent.net.program.layers[0]["outputs"] == 8 * 8 * 9 * 3 * 3  # its patches
     assert training.points[-1]["eval/return"] == 1
 
 

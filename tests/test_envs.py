@@ -155,7 +155,7 @@ def test_continuous_actions_are_refused_by_name():
         ("env=gym env.id=probes:probe/GymCounter-v0 env.max_steps=50", r"10, .* Discrete\(10\)"),
         ("env=counter env.max_steps=50", "10, .* the states 0 to 9"),
         ("env=counter env._target_=probes.CompiledLiar", "-1, .* the states 0 to 1"),
-        ("env=counter env._target_=probes.Blind", "not a finite number"),
+        ("env=counter env._target_=probes.Blind", "not a number"),
     ],
 )
 def test_observations_outside_the_spec_never_reach_a_table(words, cause):

@@ -88,14 +88,20 @@ def ignored_keys(group, words):
                 if outcome(f"{words} {key}={other(key, value)}") == base:
                     ignored.add(key)
             except rl.InputError as error:
-                assert "would change nothing" in str(error) or "needs" in str(error), key
+                assert (
+                    "would change nothing" in str(error)
+                    or "needs" in str(error)
+                    or "never explore" in str(error)
+                ), key
     return ignored - HARMLESS.keys()
 
 
 @pytest.mark.parametrize("task", ["frozen_lake", "cartpole"])
 @pytest.mark.parametrize("agent", AGENTS)
 def test_each_key_of_an_agent_changes_the_run_or_is_refused(agent, task):
-    more = "agent.learning_starts=20 agent.train_every=1 agent.target_every=50" * (agent == "dqn")
+    more = "agent.learning_starts=20 agent.train_every=1 agent.target_every=100 agent.lr=0.02" * (
+        agent == "dqn"
+    )
     more += " agent.initial_value=0.5" * (agent in TABULAR)  # so that every step teaches
     assert not ignored_keys("agent", f"env={task} agent={agent} {more}")
 

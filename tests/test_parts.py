@@ -119,7 +119,7 @@ def test_noise_explores_in_training_and_is_off_in_evaluation(words):
 
 @pytest.mark.parametrize("agent", ["dqn", "sarsa"])
 def test_boltzmann_exploration(agent):
-    words = f"agent={agent} agent.explorer=boltzmann agent.temperature=2"
+    words = f"agent={agent} agent.explorer=boltzmann agent.boltzmann_temperature=2"
     explorer = start(words, compile=False).agent
     explorer = explorer.table.explorer if agent == "sarsa" else explorer.explorer
     values = np.array([0, 2 * np.log(3), -np.inf, 0])

@@ -38,7 +38,7 @@ SWITCHES = [
     "agent=munchausen agent.munchausen.tau=0.4",
     f"agent=munchausen agent.munchausen.tau=0.4 {REFINED}",
     f"agent=deep_sarsa agent.epsilon={EPSILON}",
-    "agent=deep_sarsa agent.explorer=boltzmann agent.temperature=0.5 agent.double=true",
+    "agent=deep_sarsa agent.explorer=boltzmann agent.boltzmann_temperature=0.5 agent.double=true",
     f"agent=rainbow {SUPPORT}",
     f"agent=c51 {SUPPORT} agent.td_target=expected agent.epsilon={EPSILON}",
 ]

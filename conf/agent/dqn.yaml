@@ -16,7 +16,7 @@ lr: 0.001
 lr_scale: {start: 1.0, end: 0.0, steps: null, episodes: null, fraction: 1.0}
 epsilon: {start: 1.0, end: 0.05, steps: null, episodes: null, fraction: 0.2}
 explorer: epsilon_greedy
-temperature: {start: 1.0, end: 0.01, steps: null, episodes: null, fraction: 0.5}
+boltzmann_temperature: {start: 1.0, end: 0.01, steps: null, episodes: null, fraction: 0.5}
 loss: squared
 max_grad_norm: null
 

@@ -104,9 +104,8 @@ def make_explorer(
         return EpsilonGreedy(epsilon.over(budget), Chooser(rng))
     if choice == "boltzmann":
         return Sampler(Boltzmann(temperature.over(budget)), rng)
-    schedules = {"epsilon": epsilon.over(budget), "temperature": temperature.over(budget)}
     example: tuple[Array, Clock] = np.arange(spec.n_actions, dtype=dtype), Clock(0, 0)
-    supplied = {"spec": spec, "rng": rng, "budget": budget, **schedules}
+    supplied = {"spec": spec, "rng": rng, "budget": budget, "epsilon": epsilon.over(budget)}
 
     def check(probe: Any) -> None:
         only_first = np.where(example[0] == 0, example[0], -np.inf)

@@ -23,7 +23,11 @@ def build(
 ) -> Any:
     """`factory` gets those of `supplied` that it names. `examples` are arguments, by method."""
     factory = sources.load(factory) if isinstance(factory, str) else factory
-    wanted = inspect.signature(factory).parameters
+    wanted = [  # a number as a default makes it a key of the part's own
+        name
+        for name, each in inspect.signature(factory).parameters.items()
+        if not isinstance(each.default, int | float)
+    ]
 
     def make(**changes: Any) -> Any:
         made = factory(**{name: x for name, x in (supplied | changes).items() if name in wanted})

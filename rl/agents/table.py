@@ -88,7 +88,7 @@ def make_table(
     n_step: NSteps = 1,
     bins: Count = 8,
     explorer: ExplorerChoice = "epsilon_greedy",
-    temperature: Temperature = COOLING,
+    boltzmann_temperature: Temperature = COOLING,
 ) -> Table:
     """Its keys are those of every agent whose factory asks for a `table`."""
     rows = rows_for(spec, bins)
@@ -96,7 +96,7 @@ def make_table(
     q = fill(rows.size, spec, initial_value)
     parts = (
         lr_scale.over(budget, lr),
-        make_explorer(explorer, spec, rng, budget, epsilon, temperature, float),
+        make_explorer(explorer, spec, rng, budget, epsilon, boltzmann_temperature, float),
     )
     window = np.zeros(1, np.int64), np.zeros((n_step, 2), np.int64), np.zeros(n_step)
     return Table(

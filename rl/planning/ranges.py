@@ -40,7 +40,7 @@ def measure(spec: Spec, steps: Sequence[Transition]) -> tuple[Range, ...]:
 
     countable = whole & (np.log(high - low + 1)[whole].sum() <= np.log(MAX_CELLS))
     # Play that starts at one bound may only have failed to get far.
-    doubtful = pixels | (np.minimum(least - low, high - most) > span)
+    doubtful = pixels | whole | (np.minimum(least - low, high - most) > span)
     loose = (span > 0) & (high - low > np.where(doubtful, LOOSE, PLACEHOLDER) * span) & ~countable
     beyond = np.maximum(low - least, most - high) > high - low
     # Play at random sees less than a trained agent will. Whole numbers can afford more room.

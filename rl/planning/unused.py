@@ -36,13 +36,13 @@ def _of_agent(config: Config, task: Task) -> Reasons:
                 yield f"agent.{key}.fraction", f"agent.{key} is given its steps or episodes"
     if name == "tdlab:dqn" or "table" in wanted:
         explorer = agent.get("explorer", "epsilon_greedy")
+        takes = {"boltzmann_temperature" if explorer == "boltzmann" else "epsilon"}
         if isinstance(explorer, dict):
-            takes = schema.parameters(schema.locate(explorer["_target_"])).keys() - explorer.keys()
-        else:
-            takes = {"temperature" if explorer == "boltzmann" else "epsilon"}
-        for key in (
-            {"epsilon", "temperature"} - takes - (set() if is_ours(target) else wanted.keys())
-        ):
+            field = schema.parameters(schema.locate(explorer["_target_"])).get("epsilon")
+            own = not field or "epsilon" in explorer or isinstance(field.default, int | float)
+            takes = set() if own else takes
+        read = set() if is_ours(target) else wanted.keys()  # by the user's own factory
+        for key in {"epsilon", "boltzmann_temperature"} - takes - read:
             yield f"agent.{key}", "this agent.explorer does not use it"
     if "table" in wanted and "bins" not in wanted and _bins_do_nothing(task, agent.get("bins", 8)):
         yield "agent.bins", "each of this task's observations has a row of its own"

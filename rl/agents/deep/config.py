@@ -76,7 +76,7 @@ def dqn(
     v_max: Finite | None = None,
     grow_support: bool = False,
     explorer: ExplorerChoice = "epsilon_greedy",
-    temperature: Temperature = COOLING,
+    boltzmann_temperature: Temperature = COOLING,
     activation: plan.ActivationName = "relu",
     layer_norm: bool = False,
     noisy: bool = False,
@@ -100,7 +100,9 @@ def dqn(
     supplied = {"spec": spec, "rng": parts_rng, "budget": budget}
     head_part = _head(head, loss, atoms, (v_min, v_max), grow_support, supplied)
     target_part = _td_target(td_target, munchausen, supplied)
-    behaviour = make_explorer(explorer, spec, rng, budget, epsilon, temperature, np.float32)
+    behaviour = make_explorer(
+        explorer, spec, rng, budget, epsilon, boltzmann_temperature, np.float32
+    )
     reads = own.fields_read(target_part)
     if double and "choosing_q" not in reads and "next_policy" not in reads:
         raise InputError("agent.double needs a TD target that reads t.choosing_q")
