@@ -1,11 +1,14 @@
 """One walk that saves and restores any part, or a plain class that has `state_dict`."""
 
-from collections.abc import Iterable, Iterator
+import operator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 LOGS = "scalars", "histograms"
+# The latest run's, since finding them at each log point would double a short run's time.
+_loggers: dict[str, tuple[Sequence[Any], list[Any]]] = {}
 
 
 class Unsaveable(Exception):
@@ -54,11 +57,12 @@ def learned(agent: Any) -> Any:
 
 
 def members(value: Any) -> Iterator[Any]:
-    """This object and its parts, however deep."""
+    """This object and its parts, however deep, without their arrays and numbers."""
     yield value
     inner = value if hasattr(value, "_fields") else ()
     for member in value.inner_parts() if hasattr(type(value), "inner_parts") else inner:
-        yield from members(member)
+        if not isinstance(member, int | float | np.ndarray | np.generic | np.random.Generator):
+            yield from members(member)
 
 
 def modules(value: Any) -> set[str]:
@@ -66,11 +70,17 @@ def modules(value: Any) -> set[str]:
     return {type(member).__module__ for member in members(value)}
 
 
-def logged(kind: str, parts: Iterable[Any], clock: Any) -> dict[str, Any]:
+def logged(kind: str, parts: Sequence[Any], clock: Any) -> dict[str, Any]:
     """What the parts' methods of this name give, with each part asked once."""
-    distinct = {id(each): each for part in parts for each in members(part)}.values()
-    found = (getattr(each, kind)(clock) for each in distinct if hasattr(each, kind))
-    return {tag: value for some in found for tag, value in some.items()}
+    asked, methods = _loggers.get(kind, ((), []))
+    if len(asked) != len(parts) or not all(map(operator.is_, asked, parts)):
+        distinct = {id(each): each for part in parts for each in members(part)}.values()
+        methods = [getattr(each, kind) for each in distinct if hasattr(each, kind)]
+        _loggers[kind] = parts, methods
+    found: dict[str, Any] = {}
+    for method in methods:
+        found |= method(clock)
+    return found
 
 
 def is_array_state(value: Any) -> bool:

@@ -269,3 +269,10 @@ def test_light_runs_import_neither_torch_nor_seaborn():
         "assert 'rl.nets.plan' in sys.modules and not {'torch', 'seaborn'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("agent", ["sarsa", "dqn"])
+def test_a_built_in_run_evaluates_without_saving_the_global_generators(agent, monkeypatch):
+    training = start(f"agent={agent} steps=5")
+    monkeypatch.setattr("rl.chance.get_state", lambda: pytest.fail("it costs more than a run"))
+    assert len(finish(training).points) == 6

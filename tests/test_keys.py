@@ -18,7 +18,7 @@ OTHER = {
     "traces": "accumulating",
     "model": "last",
     "explorer": "boltzmann",
-    "td_target": "expected",
+    "td_target": "munchausen",
     "head": "quantile",
     "activation": "tanh",
     "floor": -1e-3,

@@ -12,6 +12,7 @@ from rl.agents.schedule import CONSTANT, COOLING, Budget, Ramp, Schedule, Temper
 from rl.agents.tally import Tally, tally
 from rl.core import Array, Clock, Count, Finite, Observation, Probability, Spec, Transition
 from rl.jit import part
+from rl.jit.vector import borrowed
 from rl.loop import Chooser
 from rl.state import can_change, logged
 
@@ -42,7 +43,7 @@ class Table(NamedTuple):
         return self.mask.apply(values, self.mask.of(obs))
 
     def explore(self, values: Array, clock: Clock) -> int:
-        return self.explorer.act(values, clock)
+        return self.explorer.act(borrowed(values), clock)
 
     def move(self, q: Array, state: int, action: int, target: float, clock: Clock) -> None:
         """Q(S, A) ← Q(S, A) + α [target − Q(S, A)]"""

@@ -1,7 +1,6 @@
 """A run in progress. It advances in short slices, and can be saved between any two."""
 
 import math
-import re
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -24,10 +23,11 @@ POINTS, BINS = 100, 30
 SLICE_SECONDS = 0.05
 PYTHON_SLICE = 16  # steps at first; nothing says how slow they are
 LONGEST_SLICE = 512  # a step becomes slower when learning starts
-_OUR_TAGS = re.compile(
-    r"step|episode|(train|eval|episodes)/(return|length|agent_return|truncated)"
-    r"|exact/(regret|q_error|q_bias)|"
-)
+_OUR_TAGS = {"", "step", "episode", "exact/regret", "exact/q_error", "exact/q_bias"} | {
+    f"{kind}/{name}"
+    for kind in ("train", "eval", "episodes")
+    for name in ("return", "length", "agent_return", "truncated")
+}
 
 Point = dict[str, float]  # scalars by tag, with "step" and "episode"
 
@@ -35,7 +35,7 @@ Point = dict[str, float]  # scalars by tag, with "step" and "episode"
 def agent_scalars(agent: Agent, clock: Clock) -> Point:
     found = agent.scalars(clock) if hasattr(agent, "scalars") else {}
     for tag in found:
-        if not isinstance(tag, str) or _OUR_TAGS.fullmatch(tag):
+        if not isinstance(tag, str) or tag in _OUR_TAGS:
             raise InputError(f"scalars() cannot give the tag {tag!r}, which is tdlab's; rename it")
     return {tag: float(value) for tag, value in found.items()}
 

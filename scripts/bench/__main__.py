@@ -67,7 +67,7 @@ def dqn() -> Iterator[Row]:
         ),
     ]:
         cost = per_step(f"env=cartpole {SMALL} {words}", steps)
-        yield Row(f"the same with {name}", cost, "Stable-Baselines3", sb3, least)
+        yield Row(f"{work}, {name}", cost, "Stable-Baselines3", sb3, least)
     wide = f"env=cartpole {EVERY_STEP} agent.hidden=[256,256] agent.batch_size=64 {UNEVALUATED}"
     sb3 = peer("sb3_dqn CartPole-v1 256 64 3000 1", repeats=2)
     yield Row("DQN step, 256×256, batch 64", per_step(wide, 10_000), "Stable-Baselines3", sb3, 4)

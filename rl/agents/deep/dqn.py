@@ -36,7 +36,7 @@ class Dqn(NamedTuple):
     @property
     def keep(self) -> tuple[str, ...]:
         head = state.members(self.objective.head)
-        learns = any(state.is_array_state(each) or isinstance(each, Proxy) for each in head)
+        learns = any(isinstance(x, Proxy) or any(map(state.is_array_state, x)) for x in head)
         in_torch = not isinstance(self.net, tuple)
         return ("net.weights", *["net.attributes"] * in_torch, *["objective.head"] * learns)
 

@@ -49,8 +49,10 @@ class Model(NamedTuple):
             self.mask[i, k] = mask[k] > 0
         self.tries[state, action] += 1
         self.times[i] += 1
-        mean = self.reward[i] + (reward - self.reward[i]) / self.times[i]
-        self.reward[i] = mean if self.times[i] > 1 else reward
+        if self.times[i] == 1:
+            self.reward[i] = reward
+        elif reward != self.reward[i]:
+            self.reward[i] += (reward - self.reward[i]) / self.times[i]
 
     def sample(self) -> tuple[int, int, float, int, Array]:
         """A pair from those tried, and an outcome as often as it came."""

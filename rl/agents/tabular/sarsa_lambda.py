@@ -22,19 +22,18 @@ class Traces(NamedTuple):
     size: Array
     replacing: bool
 
-    def active(self) -> Array:
-        return self.pairs[: self.size[0]]
-
     def mark(self, pair: int) -> None:
         if self.z[pair] == 0:
             self.pairs[self.size[0]] = pair
             self.size[0] += 1
         self.z[pair] = 1.0 if self.replacing else self.z[pair] + 1
 
-    def decay(self, factor: float) -> None:
+    def spend(self, q: Array, change: float, decay: float) -> None:
+        """Q ← Q + change × z, and then z ← decay × z"""
         kept = 0
-        for pair in self.active():
-            self.z[pair] *= factor
+        for pair in self.pairs[: self.size[0]]:
+            q[pair] += change * self.z[pair]
+            self.z[pair] *= decay
             if self.z[pair] < FADED:
                 self.z[pair] = 0.0
             else:
@@ -64,10 +63,8 @@ class SarsaLambda(NamedTuple):
         error = t.reward + table.gamma * self.sarsa.next_value(t, clock) - q[visited]
         table.tally.add(error * error, q[visited])
         traces.mark(visited)
-        change = table.lr.at(clock) * error
-        for pair in traces.active():
-            q[pair] += change * traces.z[pair]
-        traces.decay(0.0 if t.terminated or t.truncated else table.gamma * self.lam)
+        decay = 0.0 if t.terminated or t.truncated else table.gamma * self.lam
+        traces.spend(q, table.lr.at(clock) * error, decay)
 
 
 def sarsa_lambda(
