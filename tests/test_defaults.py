@@ -83,3 +83,10 @@ def test_the_closing_table_names_arms_that_learned_nothing():
     assert len(noted) == 1 and "steps=400" in noted[0]
     assert "no better" in tdlab(f"run --config-dir {CUSTOM} env=maze agent=sarsa agent.lr=0")
     assert "no better" not in tdlab("run -m env=maze,two_state agent=sarsa")
+
+
+def test_dqn_takes_the_shortest_path_in_minigrid():
+    task = "env.id=minigrid:MiniGrid-Empty-5x5-v0 env.wrappers=[minigrid.wrappers.ImgObsWrapper]"
+    runs = run(f"env=gym {task} seed=0,1 eval.every=1e9 eval.episodes=1")
+    # Five steps pay 0.955, and six 0.946, which another processor's rounding may lead to.
+    assert final(runs) == pytest.approx([0.955] * 2, abs=0.01)
