@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 STUDIES := $(basename $(notdir $(wildcard experiments/*.yaml)))
 
-.PHONY: run test test-slurm check-defaults report bench
+.PHONY: run test test-slow test-slurm check-defaults report bench
 
 run: $(VENV)/.ready
 	$(BIN)/python run.py -m agent=dqn,sarsa seed=0,1,2
@@ -15,6 +15,9 @@ test: $(VENV)/.ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n auto
+
+test-slow: $(VENV)/.ready
+	$(BIN)/pytest -n auto -m slow
 
 # Needs root, and Debian's slurmctld, slurmd, slurm-client and munge.
 test-slurm: $(VENV)/.ready

@@ -85,6 +85,7 @@ def test_the_closing_table_names_arms_that_learned_nothing():
     assert "no better" not in tdlab("run -m env=maze,two_state agent=sarsa")
 
 
+@pytest.mark.slow
 def test_dqn_takes_the_shortest_path_in_minigrid():
     task = "env.id=minigrid:MiniGrid-Empty-5x5-v0 env.wrappers=[minigrid.wrappers.ImgObsWrapper]"
     runs = run(f"env=gym {task} seed=0,1 eval.every=1e9 eval.episodes=1")

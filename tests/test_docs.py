@@ -14,7 +14,12 @@ BLOCKS = {page: re.findall(r"```(bash|python)\n(.*?)```", page.read_text(), re.S
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCKS[page]], ids=lambda page: page.stem
+    "page",
+    [
+        pytest.param(page, id=page.stem, marks=[pytest.mark.slow] * (page.stem == "changing-dqn"))
+        for page in PAGES
+        if BLOCKS[page]
+    ],
 )
 def test_the_quick_commands_work(page):
     for name in "run.py", "scripts":

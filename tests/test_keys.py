@@ -113,7 +113,7 @@ def test_each_key_of_an_agent_changes_the_run_or_is_refused(agent, task):
         "agent.replay=false",
         "agent.target_net=false",
         "agent.explorer=boltzmann",
-        *(f"agent={x}" for x in DEEP),
+        *(pytest.param(f"agent={x}", marks=pytest.mark.slow) for x in DEEP),
     ],
 )
 def test_each_key_of_dqn_does_so_under_its_switches(switch):

@@ -31,6 +31,7 @@ MINIGRID = [
 PICTURES = ["env.id=CarRacing-v3 env.kwargs.continuous=false env.max_steps=20"]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("task", [*OWN, *MINIGRID, *PICTURES])
 def test_it_trains_evaluates_resumes_reloads_and_plays(task, monkeypatch, capsys):

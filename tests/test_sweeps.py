@@ -154,6 +154,7 @@ def test_a_full_disk_is_a_clear_error_and_finishes_nothing(seeds):
     assert results("runs") == results("unbroken")
 
 
+@pytest.mark.slow
 def test_many_runs_need_few_open_files():
     limit = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))}
     tdlab("run -m env=student agent=sarsa steps=100 seed=range(300)", **limit)
