@@ -24,7 +24,7 @@ from rl.errors import InputError
 from rl.origin.script import Script
 from rl.origin.sources import is_ours
 
-GYM = "rl.envs.gym.GymEnv"
+GYM, MINATAR = "rl.envs.gym.GymEnv", "rl.envs.minatar.MinAtar"
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def _bound(value: Any, objects: dict[str, Any]) -> Any:
 
 
 def is_built_in(node: Config) -> bool:
-    return is_ours(node["_target_"]) and node["_target_"] != GYM
+    return is_ours(node["_target_"]) and node["_target_"] not in (GYM, MINATAR)
 
 
 def build_task(setup: Setup, seed: int, changes: bytes = b"") -> Task:
@@ -74,10 +74,10 @@ def source_builder(setup: Setup) -> Callable[[np.random.Generator], Source]:
     factory = schema.locate(node["_target_"])
 
     def build(rng: np.random.Generator) -> Source:
-        if target != GYM:
+        if target not in (GYM, MINATAR):
             task = _call(factory, "env", node, setup.inputs, rng=rng)
             return Native(task, target, node["max_steps"])
-        registration = setup.script.objects().get(node["id"])
+        registration = setup.script.objects().get(node.get("id", ""))
         old = setup.findings.first_format
         return _call(factory, "env", node, {}, registration=registration, first_format=old)
 

@@ -161,6 +161,10 @@ class Keeping(Saved, Protocol):
     keep: tuple[str, ...]  # the dotted paths in its state that a finished run stores
 
 
+class Parallel(Protocol):
+    copies: int  # of the task, which take a step in turn: copy `clock.step % copies` is next
+
+
 class Valueless(Protocol):
     estimates_values: bool  # false if `q_values` only ranks the actions
 

@@ -1,14 +1,15 @@
 """The one loop. Training, evaluation and playback all go through it."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from rl.core import EPISODE, Actor, Agent, Array, Clock, Env, Observation, Spec, Transition
 from rl.jit import bind, bind_methods, compilable, kernel, part
+from rl.jit.many import many
 
-STEP, EPISODES, LENGTH, FILLED = range(4)
+STEP, EPISODES, FILLED = range(3)
 SCORE, GOES_ON = range(2)
 
 
@@ -16,9 +17,10 @@ SCORE, GOES_ON = range(2)
 class Track(NamedTuple):
     """Where the loop stands, so that it can stop after any step and go on."""
 
-    counts: Array  # by STEP, EPISODES, this episode's LENGTH, and the rows of `ended` FILLED
-    earned: Array  # this episode's return so far
-    obs: Array  # one row: the current observation
+    counts: Array  # by STEP, EPISODES, and the rows of `ended` FILLED
+    length: Array  # so far, of the episode that each copy of the task is in
+    earned: Array
+    obs: Array
     ended: Array  # episodes that the caller has not collected yet
     totals: Array  # sums over episodes until cleared, in the order of `Totals`
     game: Array  # beneath wrappers, the task keeps its SCORE here, and if it GOES_ON; else empty
@@ -35,63 +37,77 @@ class Totals(NamedTuple):
     squares: float  # of the scores
 
 
-def start(spec: Spec, max_steps: int, game: Array | None = None) -> Track:
-    obs = np.zeros(1, np.int64) if spec.sizes else np.zeros((1, spec.stored_width), spec.dtype)
-    counts, ended = np.zeros(4, np.int64), np.zeros(4096, EPISODE)
+class Envs(Protocol):
+    def at(self, copy: int) -> Env: ...
+
+
+def start(spec: Spec, max_steps: int, game: Array | None = None, copies: int = 1) -> Track:
+    shape, dtype = ((), np.int64) if spec.sizes else ((spec.stored_width,), spec.dtype)
+    now = np.zeros(copies, np.int64), np.zeros(copies), np.zeros((copies, *shape), dtype)
+    counts, ended = np.zeros(3, np.int64), np.zeros(4096, EPISODE)
     totals, game = np.zeros(len(Totals._fields)), np.zeros(0) if game is None else game
-    return Track(counts, np.zeros(1), obs, ended, totals, game, spec.n_actions, max_steps)
+    return Track(counts, *now, ended, totals, game, spec.n_actions, max_steps)
 
 
-def loop(env: Env, agent: Actor, track: Track, until_step: int, until_episode: int) -> None:
-    """Run until either count is reached, or `track.ended` is full."""
-    counts = track.counts
-    step, episode, length = int(counts[STEP]), int(counts[EPISODES]), int(counts[LENGTH])
-    obs, earned = track.obs.copy()[0], track.earned[0]
+def loop(envs: Envs, agent: Actor, track: Track, until_step: int, until_episode: int) -> None:
+    """Run until either count is reached, or `track.ended` is full. Copies take a step in turn."""
+    counts, copies, room = track.counts, len(track.length), len(track.ended)
+    step, episode, filled = int(counts[STEP]), int(counts[EPISODES]), int(counts[FILLED])
+    until_episode = min(until_episode, episode + room - filled)
     while step < until_step and episode < until_episode:
-        if length == 0:
-            if counts[FILLED] == len(track.ended):
-                break
-            obs = env.reset()
-        clock = Clock(step, episode)
-        action = agent.act(obs, clock)
-        if not 0 <= action < track.n_actions:
-            raise ValueError("the agent chose an action that the task does not have")
-        next_obs, reward, terminated, cut = env.step(action)
-        step, length, earned = step + 1, length + 1, earned + reward
-        truncated = (cut or length >= track.max_steps) and not terminated
-        agent.learn(Transition(obs, action, reward, next_obs, terminated, truncated), clock)
-        obs = next_obs
-        if terminated or truncated:
-            if len(track.game) and track.game[GOES_ON]:  # such as a lost life
+        copy = step % copies
+        env, turn_ends = envs.at(copy), until_step if copies == 1 else step + 1
+        length, earned = int(track.length[copy]), float(track.earned[copy])
+        held = track.obs[copy : copy + 1]
+        obs = held.copy()[0]
+        while step < turn_ends and episode < until_episode:
+            if length == 0:
                 obs = env.reset()
-                continue
-            score = track.game[SCORE] if len(track.game) else earned
-            row = track.ended[counts[FILLED]]
-            row["return"], row["length"], row["truncated"] = score, length, truncated
-            track.totals[0] += 1
-            track.totals[1] += score
-            track.totals[2] += length
-            track.totals[3] += truncated
-            track.totals[4] += earned
-            track.totals[5] += score * score
-            episode, length, earned = episode + 1, 0, 0.0
-            counts[STEP], counts[EPISODES], counts[FILLED] = step, episode, counts[FILLED] + 1
-    counts[STEP], counts[LENGTH], track.earned[0] = step, length, earned
-    _hold(track.obs, obs)
+            clock = Clock(step, episode)
+            action = agent.act(obs, clock)
+            if not 0 <= action < track.n_actions:
+                raise ValueError("the agent chose an action that the task does not have")
+            next_obs, reward, terminated, cut = env.step(action)
+            step, length, earned = step + 1, length + 1, earned + reward
+            truncated = (cut or length >= track.max_steps) and not terminated
+            agent.learn(Transition(obs, action, reward, next_obs, terminated, truncated), clock)
+            obs = next_obs
+            if terminated or truncated:
+                if len(track.game) and track.game[GOES_ON]:  # such as a lost life
+                    obs = env.reset()
+                    continue
+                score = track.game[SCORE] if len(track.game) else earned
+                row = track.ended[filled]
+                row["return"], row["length"], row["truncated"] = score, length, truncated
+                track.totals[0] += 1
+                track.totals[1] += score
+                track.totals[2] += length
+                track.totals[3] += truncated
+                track.totals[4] += earned
+                track.totals[5] += score * score
+                episode, filled, length, earned = episode + 1, filled + 1, 0, 0.0
+                counts[STEP], counts[EPISODES], counts[FILLED] = step, episode, filled
+        counts[STEP], track.length[copy], track.earned[copy] = step, length, earned
+        _hold(held, obs)
 
 
-def driver(env: Env, agent: Actor, track: Track) -> Callable[[int, int], None]:
+def driver(envs: Sequence[Env], agent: Actor, track: Track) -> Callable[[int, int], None]:
     """The loop on these parts: compiled whole if it can be, or else whichever part can."""
-    if not (compilable(env) and compilable(agent)):
-        agent = bind_methods(agent, "act", "learn", same_types=hasattr(env, "same_types"))
-        env = bind_methods(env, "reset", "step")
-    return bind(loop, env, agent, track)
+    together = many(envs)
+    if not (compilable(together) and compilable(agent)):
+        same_types = all(hasattr(env, "same_types") for env in envs)
+        agent = bind_methods(agent, "act", "learn", same_types=same_types)
+        together = many([bind_methods(env, "reset", "step") for env in envs])
+    drive: Any = bind(loop, together, agent, track)
+    drive.envs = envs  # which must outlive it
+    return drive
 
 
 @kernel
 def _hold(row: Array, obs: Observation) -> None:
-    for i, value in enumerate(np.asarray(obs).ravel()):
-        row.ravel()[i] = value
+    held, values = row.ravel(), np.asarray(obs).ravel()
+    for i in range(len(values)):
+        held[i] = values[i]
 
 
 @kernel

@@ -43,6 +43,13 @@ def restore(value: Any, state: Any) -> None:
             restore(getattr(value, name), inner)
 
 
+def n_bytes(state: Any) -> int:
+    """Of the arrays and tensors in a snapshot."""
+    if isinstance(state, dict | list | tuple):
+        return sum(map(n_bytes, state.values() if isinstance(state, dict) else state))
+    return int(getattr(state, "nbytes", 0))
+
+
 def learned(agent: Any) -> Any:
     """What a finished run keeps: the dotted paths in `agent.keep`, or else all of its state."""
     state = snapshot(agent)

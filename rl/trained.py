@@ -117,7 +117,7 @@ class Trained:
         return np.array([self.agent.q_values(s) for s in range(self.task.spec.n_states)], float)
 
     def module(self) -> Any:
-        """DQN's network in torch, whichever backend trained it. It takes the agent's features."""
+        """The network in torch, whichever backend trained it. It takes the agent's features."""
         from rl.nets.compiled import conversion, tracing
 
         net: Any = getattr(self.agent, "net", None)

@@ -11,6 +11,7 @@ import pytest
 from hypothesis import settings
 
 import rl  # First, so that the tests' own modules count as imported after it.
+from rl.jit.many import Listed
 
 gc.set_threshold(100_000)  # as in the command; collecting is a fifth of compiling
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
@@ -20,7 +21,9 @@ settings.load_profile("quick")
 @pytest.fixture
 def interpreted(monkeypatch):
     """Runs the loop and parts' methods as Python, which for a few steps beats compiling them."""
-    monkeypatch.setattr("rl.loop.driver", lambda *parts: partial(rl.loop.loop, *parts))
+    monkeypatch.setattr(
+        "rl.loop.driver", lambda envs, *parts: partial(rl.loop.loop, Listed(envs), *parts)
+    )
     monkeypatch.setattr("rl.exact.metrics.bind", partial)
     monkeypatch.setattr("rl.jit.bind_methods", lambda part, *_: part)
 

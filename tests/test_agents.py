@@ -13,6 +13,7 @@ import rl
 from rl import loop
 from rl.agents import replay
 from rl.core import Clock, Spec, Transition
+from rl.jit.many import many
 
 NOW = Clock(0, 0)
 QUICK_DQN = "agent.learning_starts=0 agent.target_every=10 agent.lr=0.01"
@@ -68,7 +69,7 @@ def test_sarsa_bootstraps_from_the_action_that_it_takes_next():
     training = start("env=windy agent=sarsa agent.epsilon=0.5 agent.lr=1 agent.lr_scale=1")
     training.agent.table.q[:] = np.random.default_rng(0).normal(size=(70, 4))
     recorder = Recorder(training.agent)
-    loop.loop(training.env, recorder, training.track, 150, 1)
+    loop.loop(many([training.env]), recorder, training.track, 150, 1)
     explored = 0
     for (t, before), (following, after) in pairwise(recorder.seen):
         assert after[t.obs, t.action] == pytest.approx(
@@ -140,7 +141,7 @@ def test_without_replay_each_transition_is_used_once_from_the_start(monkeypatch)
     used, gather = [], replay.Replay.gather
     monkeypatch.setattr(replay.Replay, "gather", lambda *a: used.append(gather(*a)) or used[-1])
     training = start("env=counter env.max_steps=9 agent.replay=false agent.train_every=3")
-    loop.loop(training.env, training.agent, training.track, 9, 9)
+    loop.loop(many([training.env]), training.agent, training.track, 9, 9)
     assert [batch.obs[:, 0].tolist() for batch in used] == [[0, 1, 2], [3, 4, 5], [6, 7, 8]]
 
 
@@ -148,7 +149,7 @@ def test_periods_count_environment_steps(monkeypatch):
     copies = []
     training = start("agent.train_every=4 agent.target_every=7 agent.learning_starts=0")
     monkeypatch.setattr(type(training.agent.net), "polyak_update", lambda *_: copies.append(1))
-    loop.loop(training.env, training.agent, training.track, 84, 84)
+    loop.loop(many([training.env]), training.agent, training.track, 84, 84)
     assert (len(copies), training.agent.net.updates[0]) == (12, 21)
 
 

@@ -52,7 +52,7 @@ def test_values_agree_with_rollouts_of_the_real_env(seed):
     mdp, rng = random_mdp(seed)[0], np.random.default_rng(seed)
     track = loop.start(mdp.spec, 10**6)
     env = FiniteEnv(mdp.tables, np.zeros(1, np.int64), rng)
-    loop.driver(env, uniform(mdp.spec, rng), track)(10**9, len(track.ended))
+    loop.driver([env], uniform(mdp.spec, rng), track)(10**9, len(track.ended))
     returns = track.ended["return"]
     exact = solver.evaluate(mdp, 1.0, solver.uniform_policy(mdp)).v[0]
     assert abs(returns.mean() - exact) <= 4.5 * returns.std() / np.sqrt(len(returns)) + 1e-9

@@ -12,6 +12,7 @@ import rl
 from rl import loop
 from rl.core import Clock
 from rl.jit import compilable
+from rl.jit.many import many
 
 NOW = Clock(0, 0)
 EARLY = (
@@ -83,7 +84,7 @@ def test_each_agent_takes_the_mazes_shortest_path_and_obeys_legal_actions(agent)
 def test_compiled_and_interpreted_rainbow_are_alike():
     compiled, plain = (start(f"env=cartpole agent=rainbow {EARLY} steps=60") for _ in "ab")
     compiled.drive(60, 99)
-    loop.loop(plain.env, plain.agent, plain.track, 60, 99)
+    loop.loop(many([plain.env]), plain.agent, plain.track, 60, 99)
     np.testing.assert_allclose(compiled.agent.net.weights, plain.agent.net.weights, atol=1e-5)
 
 

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from rl import loop
 from rl.core import Clock, Transition
+from rl.jit.many import many
 from rl.nets import modules, plan
 from rl.nets.compiled import conversion, tracing
 
@@ -201,7 +202,7 @@ def test_a_tabular_episode_follows_the_textbook(words, interpreted):
     watched = SimpleNamespace(
         act=agent.act, learn=lambda t, c: (steps.append(t), agent.learn(t, c))
     )
-    loop.loop(training.env, watched, training.track, 10**5, 1)
+    loop.loop(many([training.env]), watched, training.track, 10**5, 1)
     keys = choices(f"{settings} agent={words}")[0].config["agent"]
     assert steps[-1].terminated and len(steps) > len({t[:2] for t in steps})
     np.testing.assert_allclose(

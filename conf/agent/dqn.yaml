@@ -45,3 +45,4 @@ normalize: false
 backend: auto
 network: null
 optimizer: null
+log_gradient_cosine: false

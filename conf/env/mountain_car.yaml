@@ -6,8 +6,8 @@ threshold: -110
 auto_defaults: false
 budget: {steps: 120000}
 tuned:
-  tabular: {bins: 12, lr: 0.5, epsilon: {start: 0.1, end: 0.0}, lr_scale: {end: 0.05}}
-  dyna_q: {bins: 20, lr: 0.1}
+  tabular: {tilings: 8, bins: 8, lr: 0.3, lr_scale: {end: 0.0}, epsilon: 0.0}
+  sarsa_lambda: {lam: 0.9}
   dqn:
     lr: 0.004
     batch_size: 64
@@ -19,3 +19,13 @@ tuned:
     init_std: 0.8  # with torch's smaller weights, most seeds never find the flag
   rainbow: {lr: 0.002, noisy_std: 0.1}
   qr_dqn: {n_step: 8}
+  pqn:  # Gallici et al. 2025
+    env.budget.steps: 500000
+    n_envs: 32
+    rollout_steps: 64
+    minibatches: 16
+    lam: 0.95
+    lr: 0.0001
+    epsilon: {end: 0.2}
+    reward_scale: 0.1
+    hidden: [256, 256]

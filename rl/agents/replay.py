@@ -1,16 +1,19 @@
 """A ring of transitions, read back as n-step returns: uniformly, in order or by priority."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rl.core import Array, Spec, Transition
 from rl.errors import InputError
 from rl.jit import kernel, part
+from rl.state import restore, snapshot
 
 UNIFORM, RECENT, PRIORITIZED = range(3)
 GOES_ON, TRUNCATED, TERMINATED = range(3)
+FREE, USED = range(2)
 MAX_BYTES = 32 * 2**30
+_BY_ROW = "obs", "action", "reward", "end", "place", "next_legal"
 
 
 class Batch(NamedTuple):
@@ -23,40 +26,79 @@ class Batch(NamedTuple):
 
 @part
 class Ring(NamedTuple):
+    """A row's next observation is the following row's own, unless it lies in the pool.
+
+    The pool holds the latest, and those that no transition went on from, as at a time limit. Places
+    are used again before new ones are, so most of it never takes up memory.
+    """
+
     obs: Array
     action: Array
     reward: Array
-    next_obs: Array
     end: Array
+    place: Array  # in the pool, counting from 1; else 0
+    pool: Array
+    free: Array  # a stack of the places that were given back
+    sizes: Array  # of that stack, and of the part of the pool that was ever used
+    next_legal: Array  # each row's mask, if `legal` has any
     legal: Array  # the latest mask of each discrete state, if it must be stored; else empty
     n_step: int
     gamma: float
 
 
 @kernel
-def _copy_row(to: Array, i: int, source: Array, j: int) -> None:
+def copy_row(to: Array, i: int, source: Array, j: int) -> None:
     for k in range(source.shape[1]):
         to[i, k] = source[j, k]
 
 
 @kernel
+def ending(t: Transition) -> int:
+    return TERMINATED if t.terminated else TRUNCATED if t.truncated else GOES_ON
+
+
+@kernel
+def _same_row(a: Array, i: int, b: Array, j: int) -> bool:
+    same = True
+    for k in range(a.shape[1]):
+        same &= a[i, k] == b[j, k]
+    return same
+
+
+@kernel
+def _release(ring: Ring, row: int) -> None:
+    if ring.place[row]:
+        ring.free[ring.sizes[FREE]], ring.place[row] = ring.place[row], 0
+        ring.sizes[FREE] += 1
+
+
+@kernel
 def _put(ring: Ring, row: int, t: Transition) -> None:
-    _copy_row(ring.obs, row, np.asarray(t.obs).reshape(1, -1), 0)
-    _copy_row(ring.next_obs, row, np.asarray(t.next_obs).reshape(1, -1), 0)
-    for action in range(ring.legal.shape[1]):
-        ring.next_obs[row, 1 + action] = ring.legal[int(ring.next_obs[row, 0]), action]
-    ring.action[row], ring.reward[row] = t.action, t.reward
-    ring.end[row] = TERMINATED if t.terminated else TRUNCATED if t.truncated else GOES_ON
+    copy_row(ring.obs, row, np.asarray(t.obs).reshape(1, -1), 0)
+    last = row - 1  # nothing reads what follows a terminal state
+    if ring.end[last] == TERMINATED or _same_row(ring.obs, row, ring.pool, ring.place[last]):
+        _release(ring, last)
+    _release(ring, row)
+    if ring.sizes[FREE]:
+        ring.sizes[FREE] -= 1
+        ring.place[row] = ring.free[ring.sizes[FREE]]
+    else:
+        ring.sizes[USED] += 1
+        ring.place[row] = ring.sizes[USED]
+    copy_row(ring.pool, ring.place[row], np.asarray(t.next_obs).reshape(1, -1), 0)
+    if len(ring.legal):
+        copy_row(ring.next_legal, row, ring.legal, int(ring.pool[ring.place[row], 0]))
+    ring.action[row], ring.reward[row], ring.end[row] = t.action, t.reward, ending(t)
 
 
 @kernel
 def _gather(ring: Ring, rows: Array) -> Batch:
     n = len(rows)
     obs = np.empty((n, ring.obs.shape[1]), ring.obs.dtype)
-    next_obs = np.empty((n, ring.next_obs.shape[1]), ring.obs.dtype)
+    next_obs = np.empty((n, ring.obs.shape[1] + ring.legal.shape[1]), ring.obs.dtype)
     action, reward, discount = np.empty(n, np.int64), np.empty(n), np.empty(n)
     for i, row in enumerate(rows):
-        _copy_row(obs, i, ring.obs, row)
+        copy_row(obs, i, ring.obs, row)
         action[i], reward[i], discount[i] = ring.action[row], ring.reward[row], ring.gamma
         for _ in range(ring.n_step - 1):
             if ring.end[row] != GOES_ON:
@@ -64,7 +106,12 @@ def _gather(ring: Ring, rows: Array) -> Batch:
             row = (row + 1) % len(ring.end)
             reward[i] += discount[i] * ring.reward[row]
             discount[i] *= ring.gamma
-        _copy_row(next_obs, i, ring.next_obs, row)
+        if ring.place[row]:
+            copy_row(next_obs, i, ring.pool, ring.place[row])
+        else:
+            copy_row(next_obs, i, ring.obs, row + 1 if row + 1 < len(ring.end) else 0)
+        for k in range(ring.legal.shape[1]):
+            next_obs[i, 1 + k] = ring.next_legal[row, k]
         if ring.end[row] == TERMINATED:
             discount[i] = 0.0
     return Batch(obs, action, reward, next_obs, discount)
@@ -157,6 +204,29 @@ class Replay(NamedTuple):
         if self.sampling == PRIORITIZED:
             _reprioritize(self.tree, rows, errors, self.alpha)
 
+    def state_dict(self) -> dict[str, Any]:
+        """Without the rows that were never written."""
+        arrays = {name: getattr(self.ring, name)[: self.added[0]] for name in _BY_ROW}
+        used = self.ring.sizes[USED] + 1
+        arrays |= {name: getattr(self.ring, name)[:used] for name in ("pool", "free")}
+        own = {"added": self.added, "tree": self.tree, "rng": snapshot(self.rng)}
+        return own | {"ring": arrays | {"sizes": self.ring.sizes}}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name in "added", "tree", "rng":
+            restore(getattr(self, name), state[name])
+        for name, rows in state["ring"].items():
+            getattr(self.ring, name)[: len(rows)] = rows
+
+
+def stored_type(spec: Spec) -> np.dtype[Any]:
+    return np.dtype(np.int64 if spec.sizes else spec.dtype)
+
+
+def stored_masks(spec: Spec) -> Array:
+    """Where the task keeps each discrete state's latest mask, if it may change."""
+    return spec.legal if spec.masked and spec.legal is not None else np.zeros((0, 0), bool)
+
 
 def make_replay(
     spec: Spec,
@@ -167,18 +237,27 @@ def make_replay(
     sampling: int = UNIFORM,
     alpha: float = 0.6,
 ) -> Replay:
-    legal = spec.legal if spec.masked and spec.legal is not None else np.zeros((0, 0), bool)
-    widths = spec.stored_width, spec.stored_width + legal.shape[1]
-    dtype = np.dtype(np.int64 if spec.sizes else spec.dtype)
-    size = capacity * (sum(widths) * dtype.itemsize + 13)
+    legal, dtype = stored_masks(spec), stored_type(spec)
+    size = capacity * (spec.stored_width * dtype.itemsize + legal.shape[1] + 17)
     if size > MAX_BYTES:
         raise InputError(
             f"a replay buffer of {size / 2**30:,.0f} GiB is past the limit of "
             f"{MAX_BYTES // 2**30} GiB; lower agent.buffer_size"
         )
-    obs, next_obs = (np.zeros((capacity, width), dtype) for width in widths)
-    action, end = np.zeros(capacity, np.int32), np.zeros(capacity, np.uint8)
-    ring = Ring(obs, action, np.zeros(capacity), next_obs, end, legal, n_step, spec.gamma)
+    ring = Ring(
+        obs=np.zeros((capacity, spec.stored_width), dtype),
+        action=np.zeros(capacity, np.int32),
+        reward=np.zeros(capacity),
+        end=np.zeros(capacity, np.uint8),
+        place=np.zeros(capacity, np.uint32),
+        pool=np.zeros((capacity + 1, spec.stored_width), dtype),
+        free=np.zeros(capacity, np.uint32),
+        sizes=np.zeros(2, np.int64),
+        next_legal=np.zeros((capacity, legal.shape[1]), bool),
+        legal=legal,
+        n_step=n_step,
+        gamma=spec.gamma,
+    )
     tree = np.zeros(2 << (capacity - 1).bit_length() if sampling == PRIORITIZED else 1)
     tree[0] = 1.0
     return Replay(ring, np.zeros(1, np.int64), sampling, batch_size, tree, alpha, rng)

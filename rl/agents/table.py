@@ -7,9 +7,9 @@ from msgspec import Meta
 
 from rl.agents.explorers import Explorer, ExplorerChoice, make_explorer
 from rl.agents.masks import Mask, fill, mask_for
-from rl.agents.rows import Bins, States, rows_for
 from rl.agents.schedule import CONSTANT, COOLING, Budget, Ramp, Schedule, Temperature, takes_dicts
 from rl.agents.tally import Tally, tally
+from rl.agents.tiles import OneRow, Place, Tiles, places_for
 from rl.core import Array, Clock, Count, Finite, Observation, Probability, Spec, Transition
 from rl.jit import part
 from rl.jit.vector import borrowed
@@ -17,12 +17,15 @@ from rl.loop import Chooser
 from rl.state import can_change, logged
 
 NSteps = Annotated[int, Meta(ge=1, le=100_000)]
+Tilings = Annotated[int, Meta(ge=1, le=1024)]
+BinCount = Annotated[int, Meta(ge=1, le=2**24)]
+MAX_TILES = 2**18
 
 
 @part
 class Table(NamedTuple):
-    q: Array  # (states, actions); -inf marks an illegal action, so no maximum picks it
-    rows: States | Bins
+    q: Array  # (rows, actions); -inf marks an illegal action, so no maximum picks it
+    rows: OneRow | Tiles
     mask: Mask
     chooser: Chooser
     gamma: float
@@ -32,11 +35,12 @@ class Table(NamedTuple):
     # The last steps, which wait for their n-step return.
     n_step: int
     waiting: Array
-    pairs: Array
+    places: Array
+    actions: Array
     rewards: Array
 
     def values(self, obs: Observation) -> Array:
-        return self.legal(self.q[self.rows.row(obs)], obs)
+        return self.legal(self.rows.values(self.q, self.rows.place(obs)), obs)
 
     def legal(self, values: Array, obs: Observation) -> Array:
         """These values, with -inf for what the task's mask forbids."""
@@ -45,16 +49,17 @@ class Table(NamedTuple):
     def explore(self, values: Array, clock: Clock) -> int:
         return self.explorer.act(borrowed(values), clock)
 
-    def move(self, q: Array, state: int, action: int, target: float, clock: Clock) -> None:
+    def move(self, q: Array, place: Place, action: int, target: float, clock: Clock) -> None:
         """Q(S, A) ← Q(S, A) + α [target − Q(S, A)]"""
-        value = q[state, action]
+        value = self.rows.value(q, place, action)
         self.tally.add((target - value) * (target - value), value)
-        q[state, action] = value + self.lr.at(clock) * (target - value)
+        self.rows.add(q, place, action, self.lr.at(clock) * (target - value))
 
     def update(self, q: Array, t: Transition, next_value: float, clock: Clock) -> None:
         """Move toward R + γ next_value, or toward the n-step return that ends with it."""
         if self.n_step == 1:
-            self.move(q, self.rows.row(t.obs), t.action, t.reward + self.gamma * next_value, clock)
+            target = t.reward + self.gamma * next_value
+            self.move(q, self.rows.place(t.obs), t.action, target, clock)
         else:
             self.update_late(q, t, next_value, clock)
 
@@ -62,14 +67,14 @@ class Table(NamedTuple):
         """Update the step that is n steps old; at an episode's end, every waiting step."""
         n, count = self.n_step, self.waiting[0] + 1
         slot = clock.step % n
-        self.pairs[slot, 0], self.pairs[slot, 1] = self.rows.row(t.obs), t.action
-        self.rewards[slot] = t.reward
+        self.rows.store(self.rows.place(t.obs), self.places, slot)
+        self.actions[slot], self.rewards[slot] = t.action, t.reward
         while count == n or (count > 0 and (t.terminated or t.truncated)):
             target = next_value
             for age in range(count):
                 slot = (clock.step - age) % n
                 target = self.rewards[slot] + self.gamma * target
-            self.move(q, self.pairs[slot, 0], self.pairs[slot, 1], target, clock)
+            self.move(q, self.rows.recall(self.places, slot), self.actions[slot], target, clock)
             count -= 1
         self.waiting[0] = count
 
@@ -87,19 +92,22 @@ def make_table(
     lr_scale: Ramp = CONSTANT,
     initial_value: Finite = 0.0,
     n_step: NSteps = 1,
-    bins: Count = 8,
+    bins: BinCount = 8,
     explorer: ExplorerChoice = "epsilon_greedy",
     boltzmann_temperature: Temperature = COOLING,
+    tilings: Tilings = 1,
+    max_tiles: Count = MAX_TILES,
 ) -> Table:
     """Its keys are those of every agent whose factory asks for a `table`."""
-    rows = rows_for(spec, bins)
+    rows = places_for(spec, bins, tilings, max_tiles)
     # float64, because float32 scalars round differently compiled and interpreted.
     q = fill(rows.size, spec, initial_value)
     parts = (
         lr_scale.over(budget, lr),
         make_explorer(explorer, spec, rng, budget, epsilon, boltzmann_temperature, float),
     )
-    window = np.zeros(1, np.int64), np.zeros((n_step, 2), np.int64), np.zeros(n_step)
+    places = np.zeros((n_step, rows.tilings), np.int64)
+    window = np.zeros(1, np.int64), places, np.zeros(n_step, np.int64), np.zeros(n_step)
     return Table(
         q, rows, mask_for(spec), Chooser(rng), spec.gamma, *parts, tally(), n_step, *window
     )

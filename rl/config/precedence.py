@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from rl.config.tree import Config, assign, flatten, is_within
 from rl.errors import InputError, unknown
 
-_DEFAULTS = "agent/dqn", "agent/base/table"  # which hold nothing else
+_DEFAULTS = "agent/dqn", "agent/pqn", "agent/base/table"  # which hold nothing else
 
 
 class File(NamedTuple):
@@ -80,7 +80,7 @@ def settle(
             above = (
                 by_agent if section != name else set() if section in own_sections else by_own_agent
             )
-            if not is_within(key, by_user | above):
+            if not _overlaps(key, by_user | above):
                 assign(config, key, value)
                 base.written.add(key)
     return base
@@ -94,10 +94,15 @@ def lay_beneath(
     if any(key.startswith("env.budget") for key in taken):  # steps and episodes go together
         taken.add("env.budget")
     values = {key: value for _, key, value in _settings(base, layer, ())}
-    replaced = {key: before.get(key) for key in values if not is_within(key, taken)}
+    replaced = {key: before.get(key) for key in values if not _overlaps(key, taken)}
     for key in replaced:
         assign(config, key, values[key])
     return values, replaced
+
+
+def _overlaps(key: str, others: Collection[str]) -> bool:
+    """A part's name would replace the keys of a part that the user has written out."""
+    return is_within(key, others) or any(is_within(other, [key]) for other in others)
 
 
 def _settings(base: Base, layer: Config, strict: Collection[str]) -> Iterator[tuple[str, str, Any]]:

@@ -148,18 +148,12 @@ class Boundary:
     @contextmanager
     def copy(self, rng: np.random.Generator, limit: int = NEVER) -> Iterator["Boundary"]:
         """This task as it is now, with chance from `rng`. Playing it changes nothing here."""
-        state, shared = instance.copy_with_chance(self.source.layers, self.findings.handles, rng)
         twin, self._spare = self._spare or self.rebuild(), None
-        own = instance.attributes(twin.source.layers)
+        own, complete = instance.attributes(twin.source.layers), False
         legal = self.spec.legal if self.spec.masked else None
         masks = None if legal is None else legal.copy()
         try:
-            twin.seeds = rng
-            if not state.complete:  # what is left out may hold a generator, which needs a seed
-                restore(twin.rng, snapshot(np.random.default_rng(rng.integers(2**32))))
-                twin._reset_source(reseed=True)
-            instance.load(twin.source.layers, state, shared)
-            twin.spec, twin.check = self.spec, None
+            complete = self._load_into(twin, rng)
             twin.limit(limit)
             twin.freeze()
             twin.start_game()
@@ -169,10 +163,30 @@ class Boundary:
                 legal[:] = masks
             for (i, name), value in own.items():  # so that it closes its own files, not ours
                 vars(twin.source.layers[i])[name] = value
-            if state.complete:
+            if complete:
                 self._spare = twin
             else:
                 twin.close()
+
+    def spawn(self, rng: np.random.Generator) -> "Boundary":
+        """This task again, to train on beside it, with chance from `rng`."""
+        twin = self.rebuild()
+        self._load_into(twin, rng)
+        twin.check, twin.game = self.check, self.game  # the loop reads the score after each step
+        twin.limit(self.source.game.limit if self.source.game else NEVER)
+        twin.first = twin._reset_source()
+        return twin
+
+    def _load_into(self, twin: "Boundary", rng: np.random.Generator) -> bool:
+        """Whether all of this task's state could be copied."""
+        state, shared = instance.copy_with_chance(self.source.layers, self.findings.handles, rng)
+        twin.seeds, twin.spec, twin.check = rng, self.spec, None
+        if not state.complete:  # what is left out may hold a generator, which needs a seed
+            restore(twin.rng, snapshot(np.random.default_rng(rng.integers(2**32))))
+            twin._reset_source(reseed=True)
+        instance.load(twin.source.layers, state, shared)
+        twin.rng = shared.get(instance.renewed(self.rng), twin.rng) if state.complete else twin.rng
+        return state.complete
 
     def freeze(self) -> None:
         """Running statistics stay as they are."""

@@ -58,12 +58,17 @@ def copy_with_chance(
         if isinstance(value, type) or any(value is each for each in _GLOBAL_GENERATORS):
             shared[key := ("same", id(value))] = value
         elif isinstance(value, Generator):
-            shared[key := ("new", id(value))] = _like(value, int(rng.integers(2**32)))
+            shared[key := renewed(value)] = _like(value, int(rng.integers(2**32)))
         else:
             return None
         return key
 
     return _save(layers, leave, share), shared
+
+
+def renewed(generator: Generator) -> tuple[str, int]:
+    """Where `copy_with_chance` puts the generator that takes this one's place."""
+    return "new", id(generator)
 
 
 def differing(layers: Sequence[Any], others: Sequence[Any]) -> set[Attribute]:

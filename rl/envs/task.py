@@ -33,6 +33,9 @@ class Task(Protocol):
     def copy(self, rng: np.random.Generator) -> AbstractContextManager[Env]:
         """The same task, with chance from `rng`."""
 
+    def spawn(self, rng: np.random.Generator) -> Env:
+        """A copy to train on, which is saved and closed with this one."""
+
     def state_dict(self) -> Any: ...
 
     def load_state_dict(self, state: Any) -> None: ...
@@ -52,6 +55,7 @@ class BuiltInTask:
     ) -> None:
         self.make, self.mdp = make, mdp
         self.env = make(np.random.default_rng([0, seed]))
+        self.envs = [self.env]
         self.spec = replace((mdp or self.env).spec, gamma=node["gamma"])
         self.max_steps = node["max_steps"] or (mdp.max_steps if mdp else DEFAULT_MAX_STEPS)
         self.horizon, self.threshold = self.max_steps, node["threshold"]
@@ -63,11 +67,16 @@ class BuiltInTask:
     def copy(self, rng: np.random.Generator) -> AbstractContextManager[Env]:
         return nullcontext(self.make(rng))
 
+    def spawn(self, rng: np.random.Generator) -> Env:
+        self.envs.append(self.make(rng))
+        return self.envs[-1]
+
     def state_dict(self) -> Any:
-        return snapshot(self.env)
+        return list(map(snapshot, self.envs))
 
     def load_state_dict(self, state: Any) -> None:
-        restore(self.env, state)
+        for env, saved in zip(self.envs, state):
+            restore(env, saved)
 
     def close(self) -> None:
         pass
@@ -93,6 +102,7 @@ class UserTask:
         self.horizon = min(self.max_steps, findings.own_limit or self.max_steps)
         self.compiled = compilable(source.core) and not (self.spec.masked or self.mdp)
         self.env = self._stepped(boundary)
+        self.boundaries, self.envs = [boundary], [self.env]
         boundary.limit(self.max_steps)
 
     def _trust(self, table: Published) -> None:
@@ -127,12 +137,19 @@ class UserTask:
         """What the stored agent needs, beyond a new build: changed attributes, and known masks."""
         return self.boundary.changes(), self.spec.legal if self.spec.masked else None
 
+    def spawn(self, rng: np.random.Generator) -> Env:
+        self.boundaries.append(self.boundary.spawn(rng))
+        self.envs.append(self._stepped(self.boundaries[-1]))
+        return self.envs[-1]
+
     def state_dict(self) -> Any:
-        return snapshot(self.env), self.reason
+        return list(map(snapshot, self.envs)), self.reason
 
     def load_state_dict(self, state: Any) -> None:
-        restore(self.env, state[0])
+        for env, saved in zip(self.envs, state[0]):
+            restore(env, saved)
         self.reason = state[1]
 
     def close(self) -> None:
-        self.boundary.close()
+        for boundary in self.boundaries:
+            boundary.close()

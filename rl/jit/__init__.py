@@ -17,7 +17,7 @@ from contextlib import ExitStack, suppress
 from functools import cache, cached_property, partial, update_wrapper
 from importlib import import_module
 from types import SimpleNamespace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numba
 import numpy as np
@@ -39,6 +39,11 @@ _LEAVES = (np.ndarray, np.random.Generator, np.generic, int, float)
 _SLOT = 64  # words: room for numba's struct of any leaf
 _definitions: Counter[str] = Counter()
 compile_seconds = 0.0  # that this process has spent on compiling, or on loading machine code
+
+
+def clock() -> float:
+    """Seconds, on a clock that stands still while code is compiled."""
+    return time.perf_counter() - compile_seconds
 
 
 def kernel(function: F) -> F:
@@ -86,19 +91,30 @@ def bind(function: Callable[..., Any], *parts: Any) -> Callable[..., Any]:
     """
     if numba.config.DISABLE_JIT or not all(map(compilable, parts)):
         return partial(function, *parts)
-    leaves: list[Any] = []
-    shape = _walk(parts, leaves)
-    memory = np.empty((len(leaves), _SLOT), np.int64)
-    address = memory.ctypes.data
-    if (function, shape) not in _entries:
-        pins = [_pinner(numba.typeof(leaf)) for leaf in leaves]
-        _entries[function, shape] = _entry(function, tuple(map(numba.typeof, parts))), pins
-    entry, pins = _entries[function, shape]
-    for i, (pin, leaf) in enumerate(zip(pins, leaves)):
-        pin(0, (leaf, address + 8 * _SLOT * i))
-    bound: Any = partial(entry, address)
-    bound.keeps_alive = leaves, memory
+    pinned = pin(parts)
+    if (function, pinned.shape) not in _entries:
+        _entries[function, pinned.shape] = _entry(function, tuple(map(numba.typeof, parts)))
+    bound: Any = partial(_entries[function, pinned.shape], pinned.memory.ctypes.data)
+    bound.keeps_alive = pinned
     return bound
+
+
+class Pinned(NamedTuple):
+    shape: Any  # equal for values of one compiled type
+    leaves: list[Any]
+    memory: np.ndarray  # a slot for each leaf, which holds it as compiled code does
+
+
+def pin(value: Any) -> Pinned:
+    leaves: list[Any] = []
+    shape = _walk(value, leaves)
+    memory = np.empty((len(leaves), _SLOT), np.int64)
+    if shape not in _pinners:
+        _pinners[shape] = [_pinner(numba.typeof(leaf)) for leaf in leaves]
+    address = memory.ctypes.data
+    for i, (store, leaf) in enumerate(zip(_pinners[shape], leaves)):
+        store(0, (leaf, address + 8 * _SLOT * i))
+    return Pinned(shape, leaves, memory)
 
 
 def bind_methods(value: Any, *names: str, same_types: bool = False) -> Any:
@@ -260,6 +276,7 @@ class _Kernel:
 # Entries: how Python calls compiled code.
 
 _entries: dict[Any, Any] = {}
+_pinners: dict[Any, list[Any]] = {}
 
 
 @cache
@@ -271,8 +288,7 @@ def _entry(function: Any, held: tuple[Any, ...]) -> Any:
         lowered = _lower(function, (*held, *rest), bool(held))
 
         def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-            slots = (builder.add(args[0], args[0].type(8 * _SLOT * i)) for i in range(2**31))
-            values = [_load(context, builder, kind, slots) for kind in held]
+            values = load_pinned(context, builder, held, args[0])
             values += [builder.extract_value(args[1], i) for i in range(len(rest))]
             return _emit_call(context, builder, lowered, values)
 
@@ -284,6 +300,11 @@ def _entry(function: Any, held: tuple[Any, ...]) -> Any:
     # The name is the machine code's symbol and its key on disk, so it must be unique.
     entry.__qualname__ = f"{function.__qualname__}_{sources.digest(f'{function.__module__}{held}')}"
     return _Entry(entry, function, held)
+
+
+def load_pinned(context: Any, builder: Any, kinds: tuple[Any, ...], address: Any) -> list[Any]:
+    slots = (builder.add(address, address.type(8 * _SLOT * i)) for i in range(2**31))
+    return [_load(context, builder, kind, slots) for kind in kinds]
 
 
 def _load(context: Any, builder: Any, kind: Any, slots: Iterator[Any]) -> Any:
@@ -314,7 +335,7 @@ class _Entry(CPUDispatcher):
     def compile(self, sig: Any) -> Any:
         """Under a lock, so that one worker compiles and the others load its work."""
         global compile_seconds
-        began, path = time.perf_counter() - compile_seconds, self._cache.path(sig)
+        began, path = clock(), self._cache.path(sig)
         with ExitStack() as stack:
             with suppress(OSError):
                 if path and not path.exists():

@@ -21,7 +21,7 @@ _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
 TILED = "+avx2" in _FEATURES and not numba.config.DISABLE_JIT  # others lack masked loads
 LANES, VECTORS = (16, 4) if "+avx512f" in _FEATURES else (8, 2)
 WIDE = LANES * VECTORS
-LARGE = 2**21  # multiplications, past which BLAS's repacking pays
+LARGE = 2**18  # numbers in a matrix, past which BLAS's repacking pays
 
 
 @kernel
@@ -122,14 +122,21 @@ class _Tile:
 
 
 _whole, _wide, _narrow = _tile(4, VECTORS, False), _tile(4, VECTORS, True), _tile(8, 1, True)
-_row = _tile(1, VECTORS, True)
+_half, _row = _tile(8, VECTORS // 2, True), _tile(1, VECTORS, True)
+
+
+@kernel
+def _is_long(batch: int, weights: int) -> bool:
+    """Whether a product that reads a whole batch across its rows would lose it from the cache."""
+    return batch > 64 and weights > 2**15
 
 
 @kernel
 def matmul(a: Array, b: Array, bias: Array, floor: np.float32, out: Array) -> None:
     """out = max(a @ b + bias, floor), in float32. The bias may be empty, and `a` transposed."""
     n, columns = out.shape
-    if not TILED or (n * b.size > LARGE and n > 8 and columns > LANES):
+    large = max(a.size, b.size) > LARGE or (a.strides[1] > 4 and _is_long(len(b), out.size))
+    if not TILED or (large and n > 8 and columns > LANES):
         np.dot(a, b, out)
         for i in range(n):
             for j in range(columns):
@@ -140,6 +147,9 @@ def matmul(a: Array, b: Array, bias: Array, floor: np.float32, out: Array) -> No
         i = 0
         while i + 8 <= n and columns - j <= LANES:
             _narrow(a, b, bias, floor, out, i, j)
+            i += 8
+        while VECTORS > 2 and i + 8 <= n and columns - j <= WIDE // 2:
+            _half(a, b, bias, floor, out, i, j)
             i += 8
         while i + 4 <= n:
             if columns - j >= WIDE:
@@ -176,18 +186,28 @@ def _transpose_block(_: Any, a: Any, out: Any, i: Any, j: Any) -> Any:
 
 
 @kernel
-def matmul_transposed(a: Array, b: Array, out: Array) -> None:
-    """out = a @ b.T"""
-    rows, columns = b.shape
-    if not TILED or len(a) * b.size > LARGE or len(a) < 8:
-        np.dot(a, b.T, out)
-        return
-    turned = aligned(b.size).reshape(columns, rows)
+def transpose(a: Array, out: Array) -> Array:
+    rows, columns = a.shape
     whole_rows, whole_columns = rows - rows % LANES, columns - columns % LANES
     for i in range(0, whole_rows, LANES):
         for j in range(0, whole_columns, LANES):
-            _transpose_block(b, turned, i, j)
+            _transpose_block(a, out, i, j)
     for i in range(rows):
         for j in range(whole_columns if i < whole_rows else 0, columns):
-            turned[j, i] = b[i, j]
-    matmul(a, turned, out[0, :0], np.float32(-np.inf), out)
+            out[j, i] = a[i, j]
+    return out
+
+
+@kernel
+def matmul_transposed(a: Array, b: Array, out: Array) -> None:
+    """out = a @ b.T"""
+    if not TILED or max(a.size, b.size) > LARGE or len(a) < 8 or _is_long(len(a), b.size):
+        np.dot(a, b.T, out)
+        return
+    flips = a.size + out.size < b.size  # then out.T = b @ a.T moves fewer numbers
+    left, right = (b, a) if flips else (a, b)
+    turned = transpose(right, aligned(right.size).reshape(right.shape[1], len(right)))
+    product = aligned(out.size).reshape(len(b), len(a)) if flips else out
+    matmul(left, turned, out[0, :0], np.float32(-np.inf), product)
+    if flips:
+        transpose(product, out)

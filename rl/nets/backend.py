@@ -7,6 +7,7 @@ import numpy as np
 
 from rl.core import Array
 from rl.errors import InputError
+from rl.nets import optimizers
 from rl.nets.compiled.graph import Unsupported
 from rl.nets.compiled.optimizers import Settings
 from rl.nets.compiled.planned import from_plan
@@ -30,6 +31,9 @@ class Network(Protocol):
     def backward(self, tape: Any, dy: Array) -> None:
         """Finds the gradient, given the loss's gradient at the outputs."""
 
+    def flat_gradient(self) -> Array:
+        """The latest, before any clipping."""
+
     def step(self, lr: float) -> None: ...
 
     def polyak_update(self, source: Any, tau: float) -> None:
@@ -42,7 +46,7 @@ class Request(NamedTuple):
     network: Plan | Callable[..., Any]  # a default one, or the user's
     shape: tuple[int, ...]
     outputs: int
-    optimizer: Callable[..., Any] | None
+    optimizer: optimizers.OptimizerChoice
     max_norm: float
     init_std: float | None
     device: str
@@ -71,12 +75,7 @@ def build_network(request: Request, backend: Backend, rng: np.random.Generator) 
 def _compiled(request: Request, module: Any, rng: np.random.Generator) -> Network:
     if request.device != "cpu":
         raise Unsupported(f"device is {request.device}")
-    settings = Settings()
-    if request.optimizer:
-        from rl.nets.compiled.torch_optimizers import from_optimizer
-
-        settings = from_optimizer(request.optimizer)
-    settings = settings._replace(max_norm=float(request.max_norm))
+    settings = optimizers.settings(request.optimizer)._replace(max_norm=float(request.max_norm))
     if isinstance(request.network, Plan):
         return from_plan(request.network, settings, rng, request.init_std)[0]
     from rl.nets.compiled.conversion import from_module
@@ -92,5 +91,5 @@ def _in_torch(request: Request, module: Any, rng: np.random.Generator, why: str 
     if isinstance(request.network, Plan):  # with the weights that it would have had compiled
         net, slots = from_plan(request.network, Settings(), rng, request.init_std)
         module = load_weights(modules.from_plan(request.network), net.weights, slots)
-    options = request.optimizer, request.max_norm, request.device, why
+    options = optimizers.in_torch(request.optimizer), request.max_norm, request.device, why
     return torch_net.TorchNet(module, request.shape, *options)

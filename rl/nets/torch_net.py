@@ -41,7 +41,7 @@ class TorchNet:
         self.optimizer = (optimizer or adam)(self.parameters, lr=1e-3)  # `step` sets the real one
         closure = inspect.signature(self.optimizer.step).parameters.get("closure")
         if closure and closure.default is closure.empty:
-            raise InputError(f"{type(self.optimizer).__name__} needs a closure, which DQN lacks")
+            raise InputError(f"{type(self.optimizer).__name__} needs a closure, which tdlab lacks")
 
     def inner_parts(self) -> list[nn.Module]:
         return self.layers
@@ -79,6 +79,10 @@ class TorchNet:
         for parameter in self.parameters:
             parameter.grad = None
         tape.backward(torch.from_numpy(dy).to(self.device))
+
+    def flat_gradient(self) -> Array:
+        parts = [torch.zeros_like(p) if p.grad is None else p.grad for p in self.parameters]
+        return torch.cat([each.reshape(-1) for each in parts]).float().numpy(force=True)
 
     def step(self, lr: float) -> None:
         if self.max_norm < math.inf:

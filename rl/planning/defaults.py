@@ -80,16 +80,25 @@ def survey_play(spec: Spec, steps: Sequence[Transition], horizon: int) -> Survey
     )
 
 
-def fitted(survey: Survey | None, gamma: float, steps: int | None, compiled: bool) -> Config:
-    """Sections as in a task's `tuned`. `steps` is the budget for a small task."""
+def fitted(
+    survey: Survey | None, width: int, gamma: float, steps: int | None, compiled: bool
+) -> Config:
+    """Sections as in a task's `tuned`.
+
+    `width` is that of a continuous observation, and `steps` the budget for a small task.
+    """
     steps = steps or STEPS
     layer: Config = {"all": {"env.budget.steps": steps}, "tabular": {"lr_scale": {"end": 0.05}}}
+    layer["pqn"] = {}
+    if width:  # more dimensions need wider tiles, or too few observations would share one
+        layer["tabular"] |= {"tilings": 16, "bins": 8 if width <= 2 else 4 if width <= 5 else 2}
     if survey and survey.magnitude > 20:
-        layer["dqn"] = {"normalize": True}
+        layer["dqn"], layer["pqn"] = {"normalize": True}, {"normalize": True}
     if survey and survey.codes:  # such boards look much alike, so a large step disturbs them all
         layer["dqn"] = {"lr": 2.5e-4, "target_every": 100}
     if survey and survey.image:  # after the convolution
         layer["dqn"] = layer.get("dqn", {}) | {"hidden": [128]}
+        layer["pqn"] |= {"hidden": [128]}
     if not (survey and survey.pairs):
         return layer
 

@@ -39,9 +39,8 @@ def try_pair(config: Config, preparer: Preparer) -> Pair:
             "its episodes may never end with time_limit=false, and then neither would the run; "
             "give steps=N too"
         )
-    if "lr" in (config["agent"].get("optimizer") or {}) and sources.is_ours(
-        config["agent"]["_target_"]
-    ):
+    optimizer, own = config["agent"].get("optimizer"), sources.is_ours(config["agent"]["_target_"])
+    if own and isinstance(optimizer, dict) and "lr" in optimizer:
         raise InputError("agent.optimizer.lr would be overwritten at each update; use agent.lr")
     here = setup
     if preparer.remote and config["device"] != "cpu":  # only the cluster's nodes need have it

@@ -12,6 +12,7 @@ import numpy as np
 from msgspec import structs
 
 from rl import chance
+from rl.agents.tiles import has_a_row_for_each
 from rl.build import GYM, Setup, build_task, is_built_in, source_builder
 from rl.config.inputs import read_inputs
 from rl.config.tree import Config, targets
@@ -78,10 +79,11 @@ class Preparer:
         if twin := twins.of(env):
             return twins.settings(twin)
         try:
-            survey = self.task({"env": env}).survey
+            survey, spec = (prepared := self.task({"env": env})).survey, prepared.task.spec
+            width = 0 if spec.sizes or has_a_row_for_each(spec, 8) else spec.width
         except InputError:
-            survey = None
-        return defaults.fitted(survey, env["gamma"], steps, is_built_in(env))
+            survey, width = None, 0
+        return defaults.fitted(survey, width, env["gamma"], steps, is_built_in(env))
 
     def implied(self, config: Config) -> Config:
         agent, gamma = config["agent"], config["env"]["gamma"]

@@ -104,10 +104,9 @@ def check_obedience(setup: Setup) -> None:
     """An agent that ignores the task's mask soon takes an illegal action, which raises."""
     with closing(build_task(setup, SEED)) as task:
         agent = build_agent(setup, task.spec, np.random.default_rng(SEED))
-        track = loop.start(task.spec, task.max_steps)
         for actor in agent, loop.Greedy(agent, loop.Chooser(np.random.default_rng(SEED))):
-            track.counts.fill(0)
-            loop.driver(task.env, actor, track)(EPISODES * EPISODE_STEPS, NEVER)
+            track = loop.start(task.spec, task.max_steps)
+            loop.driver([task.env], actor, track)(EPISODES * EPISODE_STEPS, NEVER)
 
 
 def _build(setup: Setup, findings: Findings, seed: int = SEED) -> Boundary:

@@ -20,6 +20,7 @@ from rl.errors import InputError, cause
 from rl.origin import reads, sources
 from rl.planning.arm import Arm
 from rl.planning.trial import for_seed
+from rl.runner.checkpoints import Checkpoints
 from rl.store import damage, files
 from rl.store.agents import pack_agent
 from rl.store.writer import RunWriter
@@ -108,19 +109,19 @@ def _attempt(arm: Arm, seed: int, control: Control, watch: Any, before: files.Re
         if saved is not None:
             training.load_state_dict(saved)
             stopwatch.earlier = saved["seconds"]
+            read.update(saved["read"])
+        del saved  # a second copy of the replay buffer
+        saver = Checkpoints(training, writer, lambda: {"seconds": stopwatch.seconds, "read": read})
         control.resumable = True
         with watching():
-            point = _train(training, writer, control, stopwatch)
-        outside = (path for path in read if path.parent != writer.run)
-        writer.record["data"] = reads.digests(outside) | arm.data
+            point = _train(training, writer, control, saver)
         with suppress(state.Unsaveable):
             final = pack_agent(state.learned(training.agent))
         if isinstance(training.task, UserTask):
             writer.add_task(*training.task.kept())
         status, outcome = "finished", {"final": point, "gain": training.gain.summary()}
     except Stopped:
-        assert training is not None
-        _checkpoint(training, writer, stopwatch)
+        saver.write()
         return "interrupted"
     except FloatingPointError as error:
         status, outcome = "diverged", {"error": str(error)}
@@ -134,6 +135,9 @@ def _attempt(arm: Arm, seed: int, control: Control, watch: Any, before: files.Re
     if training is not None:
         writer.add_episodes(training.take_episodes())
         outcome |= {"step": training.step, "episode": training.episode}
+        outcome["pace"] = training.pace.summary()
+    outside = (path for path in read if path.parent != writer.run)
+    writer.record["data"] = reads.digests(outside) | arm.data
     writer.close(status, final, seconds=stopwatch.seconds, **outcome)
     return status
 
@@ -160,8 +164,8 @@ def _count_restart(record: files.Record, before: files.Record) -> None:
             )
 
 
-def _train(training: Training, writer: RunWriter, control: Control, stopwatch: _Stopwatch) -> Any:
-    flushed = saved = time.monotonic()
+def _train(training: Training, writer: RunWriter, control: Control, saver: Checkpoints) -> Any:
+    flushed = time.monotonic()
     while True:
         control.poll()
         point = training.advance(control.poll)
@@ -178,15 +182,6 @@ def _train(training: Training, writer: RunWriter, control: Control, stopwatch: _
             writer.announce()
             control.on_progress(training.progress)
             flushed = now
-        if control.save or now - saved >= control.checkpoint_seconds:
+        if control.save or saver.is_due(control.checkpoint_seconds):
             control.save = False
-            _checkpoint(training, writer, stopwatch)
-            saved = time.monotonic()
-
-
-def _checkpoint(training: Training, writer: RunWriter, stopwatch: _Stopwatch) -> None:
-    writer.add_episodes(training.take_episodes())
-    try:
-        writer.checkpoint(training.state_dict() | {"seconds": stopwatch.seconds})
-    except state.Unsaveable:  # the run will start again, and so reach the same result
-        writer.announce()
+            saver.write()

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -58,11 +59,18 @@ class _Essentials(msgspec.Struct):
     libraries: dict[str, str]
 
 
-def write_atomically(path: Path, *data: bytes) -> None:
+def write_atomically(path: Path, data: bytes) -> None:
+    with replacing(path) as file:
+        file.write(data)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file that takes the path's place once it is whole."""
     draft = path.with_name(f"{path.name}.{os.getpid()}.tmp")
     try:
         with draft.open("wb") as file:
-            file.writelines(data)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)

@@ -9,7 +9,7 @@ import time
 from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import msgspec
 import numpy as np
@@ -61,10 +61,10 @@ class RunWriter:
 
     def _read_checkpoint(self) -> tuple[dict[str, Seal], Any]:
         """A run starts again unless its checkpoint, and its logs up to there, are whole."""
-        data = files.read_bytes(self.run / files.CHECKPOINT)
-        seal, data = data[: _SEAL.size], data[_SEAL.size :]
-        if data and seal == _SEAL.pack(*damage.extend(damage.EMPTY, data)):
-            identity, seals, state = pickle.loads(data)
+        path = self.run / files.CHECKPOINT
+        if _is_sealed(path):
+            with path.open("rb") as file:
+                identity, seals, state = pickle.load(file)
             whole = (damage.holds(self.run / name, x, or_more=True) for name, x in seals.items())
             if identity == self._identity and all(whole):
                 return seals, state
@@ -118,16 +118,19 @@ class RunWriter:
             write_record(self.run, self.record, "running")
             self.announced = True
 
-    def checkpoint(self, state: Any) -> None:
+    def checkpoint(self, state: Any) -> int:
+        """Gives its size. It goes straight to disk, with no second copy in memory."""
         self.announce()
         self.flush(durable=True)
         logs = {name: seal for name, seal in self.seals.items() if name in _LOGS}
-        try:
-            data = pickle.dumps((self._identity, logs, state), 5)
-        except (pickle.PicklingError, AttributeError, TypeError) as error:
-            raise Unsaveable(str(error)) from error
-        seal = _SEAL.pack(*damage.extend(damage.EMPTY, data))
-        files.write_atomically(self.run / files.CHECKPOINT, seal, data)
+        with files.replacing(self.run / files.CHECKPOINT) as file:
+            sealing = _Sealing(file)
+            try:
+                pickle.dump((self._identity, logs, state), sealing, 5)
+            except (pickle.PicklingError, AttributeError, TypeError) as error:
+                raise Unsaveable(str(error)) from error
+            file.write(_SEAL.pack(*sealing.seal))
+        return sealing.seal[0]
 
     def close(self, status: str, agent: dict[str, Any] | None, **outcome: Any) -> None:
         if agent is not None:
@@ -145,6 +148,28 @@ class RunWriter:
                 os.close(folder)
         outcome["events"] = self.seals.pop(self.events)
         write_record(self.run, self.record, status, files=self.seals, **outcome)
+
+
+class _Sealing:
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file, self.seal = file, damage.EMPTY
+
+    def write(self, data: Any) -> None:
+        flat = pickle.PickleBuffer(data).raw()
+        for start in range(0, len(flat), damage.CHUNK):
+            self.file.write(chunk := bytes(flat[start : start + damage.CHUNK]))
+            self.seal = damage.extend(self.seal, chunk)
+
+
+def _is_sealed(path: Path) -> bool:
+    """Whether the file ends with the seal of all that comes before."""
+    size = path.stat().st_size - _SEAL.size if path.is_file() else 0
+    if size <= 0:
+        return False
+    with path.open("rb") as file:
+        file.seek(size)
+        seal = _SEAL.unpack(file.read())
+    return seal[0] == size and damage.holds(path, seal, or_more=True)
 
 
 def write_record(run: Path, record: Record, status: str, **outcome: Any) -> None:

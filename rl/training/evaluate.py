@@ -43,7 +43,7 @@ class Evaluator:
     def _mount(self, stack: ExitStack) -> None:
         env: Any = stack.enter_context(self.task.copy(self.rng))
         self.track = loop.start(self.task.spec, self.task.max_steps, getattr(env, "game", None))
-        self.drive = loop.driver(env, self.actor, self.track)
+        self.drive = loop.driver([env], self.actor, self.track)
 
     def _play(self, slice_steps: int, poll: Callable[[], None]) -> loop.Totals:
         track = self.track

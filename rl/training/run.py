@@ -1,14 +1,13 @@
 """A run in progress. It advances in short slices, and can be saved between any two."""
 
 import math
-import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
-from rl import chance, loop
+from rl import chance, jit, loop
 from rl.build import Setup, build_agent, build_task
 from rl.core import NEVER, Agent, Clock, Env
 from rl.envs.task import Task, UserTask
@@ -18,6 +17,7 @@ from rl.state import restore, snapshot
 from rl.training.cost import step_seconds
 from rl.training.evaluate import Evaluator
 from rl.training.gain import Gain
+from rl.training.pace import Pace
 
 POINTS, BINS = 100, 30
 SLICE_SECONDS = 0.05
@@ -66,9 +66,11 @@ class Training:
         limit = task.max_steps if config["time_limit"] else NEVER
         if isinstance(task, UserTask):
             task.boundary.limit(limit)
-        self.track = loop.start(task.spec, limit, getattr(self.env, "game", None))
+        copies = getattr(self.agent, "copies", 1)
+        others = [task.spawn(np.random.default_rng([5, seed, i])) for i in range(1, copies)]
+        self.track = loop.start(task.spec, limit, getattr(self.env, "game", None), copies)
         env = watch(task, self.env, self.agent, self.track) if watch else self.env
-        self.drive = loop.driver(env, self.agent, self.track)
+        self.drive = loop.driver([env, *others], self.agent, self.track)
         self.evaluate = Evaluator(task, self.agent, eval_rng, config["eval"]["episodes"])
         self.slice = max(1, int(SLICE_SECONDS / step_seconds(env, self.agent, config["agent"])))
         self.paced = not (compilable(env) and compilable(self.agent)) and not watch
@@ -93,6 +95,7 @@ class Training:
         default = math.ceil((config["steps"] or config["episodes"]) / POINTS)
         self.log_every = config["log"]["every"] or default
         self.eval_every = config["eval"]["every"] or default
+        self.pace = Pace()
         self.due = 0  # the next point, in units of the budget
         self.step = self.episode = 0
         self.done = False
@@ -115,16 +118,17 @@ class Training:
 
     def advance(self, poll: Callable[[], None]) -> Point | None:
         """Train for one slice; at a log point, measure. `poll` may raise to stop an evaluation."""
-        until, began = min(self.step + self.slice, self.steps), time.monotonic()
+        until, began = min(self.step + self.slice, self.steps), jit.clock()
         try:
             if self.by_step:
                 self.drive(min(until, self.due), self.episodes)
             else:
                 self.drive(until, min(self.due, self.episodes))
         finally:
-            self.step, self.episode, _, _ = self.track.counts.tolist()
+            self.step, self.episode, _ = self.track.counts.tolist()
+        self.pace.add(self.step, seconds := jit.clock() - began)
         if self.paced and self.step == until:  # no result depends on where slices end
-            slow = time.monotonic() - began > SLICE_SECONDS
+            slow = seconds > SLICE_SECONDS
             self.slice = max(1, self.slice // 2) if slow else min(2 * self.slice, LONGEST_SLICE)
         last = self.step == self.steps or self.episode == self.episodes
         now = self.step if self.by_step else self.episode
@@ -174,11 +178,12 @@ class Training:
 
     def state_dict(self) -> dict[str, Any]:
         parts = {name: snapshot(getattr(self, name)) for name in ("task", "agent", "rng", "track")}
-        return {"parts": parts, "due": self.due, "gain": self.gain, "global": chance.get_state()}
+        own = {name: getattr(self, name) for name in ("due", "gain", "pace")}
+        return {"parts": parts, "own": own, "global": chance.get_state()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for name, inner in state["parts"].items():
             restore(getattr(self, name), inner)
-        self.due, self.gain = state["due"], state["gain"]
-        self.step, self.episode, _, _ = self.track.counts.tolist()
+        vars(self).update(state["own"])
+        self.step, self.episode, _ = self.track.counts.tolist()
         chance.set_state(state["global"])

@@ -12,6 +12,7 @@ from rich.live import Live
 from rl import loop
 from rl.core import NEVER, Observation
 from rl.errors import InputError
+from rl.jit.many import many
 from rl.trained import Trained
 from rl.view.live import Watched, scene
 
@@ -25,7 +26,7 @@ def play(agent: Trained, episodes: int, see: See) -> Iterator[tuple[float, int, 
     actor = loop.Greedy(agent.agent, loop.Chooser(agent.rng))
     for episode in range(episodes):
         track.counts[loop.FILLED] = 0
-        loop.loop(Watched(agent.env, see), actor, track, NEVER, episode + 1)  # type: ignore[arg-type]
+        loop.loop(many([Watched(agent.env, see)]), actor, track, NEVER, episode + 1)
         yield track.ended[0].item()
 
 

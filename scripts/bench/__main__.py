@@ -73,6 +73,18 @@ def dqn() -> Iterator[Row]:
     yield Row("DQN step, 256×256, batch 64", per_step(wide, 10_000), "Stable-Baselines3", sb3, 4)
 
 
+def minatar() -> Iterator[Row]:
+    ours = per_step(f"env=minatar agent.learning_starts=0 {UNEVALUATED}", 30_000)
+    yield Row("DQN step, Breakout", ours, "Stable-Baselines3", peer("sb3_minatar", repeats=2), 6)
+    ours = per_step(f"env=minatar agent=pqn {UNEVALUATED}", 100 * 4096)
+    yield Row("PQN step, Breakout", ours, "JAX scan", peer("jax_pqn", repeats=2), 5)
+
+
+def tiles() -> Iterator[Row]:
+    ours, name = per_step("env=mountain_car agent=sarsa_lambda", 10**7), "a NumPy loop on Gymnasium"
+    yield Row("tiled SARSA(λ) step, MountainCar", ours, name, peer("numpy_tiles", repeats=3), 30)
+
+
 def tabular() -> Iterator[Row]:
     ours = per_step("env=cliff agent=q_learning", 10**8)
     yield Row(
@@ -183,7 +195,8 @@ def _cell(cost: Cost) -> str:
 
 
 def main() -> None:
-    sections = {f.__name__: f for f in (dqn, tabular, short, sweeps, workers, solver, analysis)}
+    every = dqn, minatar, tiles, tabular, short, sweeps, workers, solver, analysis
+    sections = {section.__name__: section for section in every}
     print("| work | tdlab | against | its cost | ratio | goal |\n" + "| --- " * 6 + "|")
     missed = False
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):

@@ -1,6 +1,5 @@
 """DQN's config: its keys, and the parts that they choose."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Literal
 
@@ -8,12 +7,13 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from rl.agents.deep import heads, own, targets
-from rl.agents.deep.diagnostics import update_correlation
+from rl.agents.deep import own, targets
+from rl.agents.deep.bootstrap import Bootstrap, Unread
+from rl.agents.deep.choices import Atoms, HeadChoice, LossChoice, make_head, request
+from rl.agents.deep.diagnostics import gradient_cosine
 from rl.agents.deep.dqn import Dqn
-from rl.agents.deep.losses import LOSSES
-from rl.agents.deep.objective import Objective, Unread
-from rl.agents.encode import features_for, is_image
+from rl.agents.deep.objective import Objective
+from rl.agents.encode import features_for
 from rl.agents.explorers import ExplorerChoice, make_explorer, require_policy
 from rl.agents.proxy import Proxy, called_compiled
 from rl.agents.replay import PRIORITIZED, RECENT, UNIFORM, make_replay
@@ -23,10 +23,10 @@ from rl.core import Count, Finite, Natural, NonNegative, Positive, Probability, 
 from rl.errors import InputError
 from rl.jit import compilable
 from rl.nets import plan
-from rl.nets.backend import Backend, Request, build_network
+from rl.nets.backend import Backend, build_network
+from rl.nets.optimizers import OptimizerChoice
 
 BatchSize = Annotated[int, Meta(ge=1, le=1_000_000)]
-Atoms = Annotated[int, Meta(ge=2, le=10_000)]
 
 
 class Munchausen(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -57,7 +57,7 @@ def dqn(
     target_net: bool = True,
     tau: Annotated[float, Meta(gt=0, le=1)] = 1.0,
     sampling: Literal["uniform", "recent"] = "uniform",
-    loss: Literal["squared", "huber"] | Callable[..., Any] = "squared",
+    loss: LossChoice = "squared",
     max_grad_norm: Positive | None = None,
     lr_scale: Ramp = CONSTANT,
     init_std: NonNegative | None = None,
@@ -70,7 +70,7 @@ def dqn(
     priority_beta: Ramp = CONSTANT,
     td_target: Literal["max", "expected", "munchausen"] | Callable[..., Any] = "max",
     munchausen: Munchausen = PAPERS,
-    head: Literal["mean", "categorical", "quantile"] | Callable[..., Any] = "mean",
+    head: HeadChoice = "mean",
     atoms: Atoms = 51,
     v_min: Finite | None = None,
     v_max: Finite | None = None,
@@ -83,7 +83,8 @@ def dqn(
     noisy_std: Positive = 0.5,
     backend: Backend = "auto",
     network: Callable[..., Any] | None = None,
-    optimizer: Callable[..., Any] | None = None,
+    optimizer: OptimizerChoice = None,
+    log_gradient_cosine: bool = False,
 ) -> Dqn:
     if prioritized and (not replay or sampling == "recent"):
         raise InputError("agent.prioritized needs agent.replay=true and agent.sampling=uniform")
@@ -98,7 +99,7 @@ def dqn(
     memory = make_replay(spec, replay_rng, capacity, batch_size, n_step, order, priority_alpha)
 
     supplied = {"spec": spec, "rng": parts_rng, "budget": budget}
-    head_part = _head(head, loss, atoms, (v_min, v_max), grow_support, supplied)
+    head_part = make_head(head, loss, atoms, (v_min, v_max), grow_support, supplied)
     target_part = _td_target(td_target, munchausen, supplied)
     behaviour = make_explorer(
         explorer, spec, rng, budget, epsilon, boltzmann_temperature, np.float32
@@ -111,27 +112,13 @@ def dqn(
     if isinstance(target_part, Proxy):  # plain Python has many ways to read a field unseen
         reads |= {"target_q", "next_policy"} if hasattr(behaviour, "expectation") else {"target_q"}
     features = features_for(spec, normalize)
-    objective = Objective(
-        head=head_part,
-        td_target=target_part,
-        behaviour=behaviour if "next_policy" in reads else Unread(np.zeros(0)),
-        features=features,
-        n_actions=spec.n_actions,
-        dueling=dueling,
-        tally=tally(),
-        correlation=update_correlation(),
-    )
+    objective = Objective(head_part, features, spec.n_actions, dueling, tally())
+    policy = behaviour if "next_policy" in reads else Unread(np.zeros(0))
+    bootstrap = Bootstrap(objective, target_part, policy)
 
-    outputs, shape = (spec.n_actions + dueling) * head_part.width, spec.shape or (features.width,)
-    options = plan.Options(hidden, activation, layer_norm, noisy * noisy_std)
-    if network is None and is_image(spec):
-        layers = plan.conv_net(shape, outputs, options)
-    elif network is None:
-        layers, shape = plan.mlp(features.width, outputs, options), (features.width,)
-    request = Request(
-        network or layers, shape, outputs, optimizer, max_grad_norm or math.inf, init_std, device
-    )
-    net = build_network(request, backend, weights_rng)
+    layers = network or plan.Options(hidden, activation, layer_norm, noisy * noisy_std)
+    wanted = request(spec, objective, layers, optimizer, max_grad_norm, init_std, device)
+    net = build_network(wanted, backend, weights_rng)
     greedy = explorer == "epsilon_greedy" and epsilon.start == epsilon.end == 0
     if noisy and greedy and not net.is_noisy():
         raise InputError(
@@ -143,6 +130,7 @@ def dqn(
         target=net.clone() if target_net else net,
         features=features,
         objective=objective,
+        bootstrap=bootstrap,
         explorer=behaviour,
         replay=memory,
         lr=lr_scale.over(budget, lr),
@@ -153,11 +141,13 @@ def dqn(
         tau=tau,
         double=double,
         reads_target_q="target_q" in reads,
+        cosine=gradient_cosine(len(net.flat_gradient()) if log_gradient_cosine else 0),
     )
     if compilable(agent):
         return agent
     return agent._replace(
-        objective=called_compiled(objective, "q_values", "gradient"),
+        objective=called_compiled(objective, "q_values"),
+        bootstrap=called_compiled(bootstrap, "gradient"),
         replay=called_compiled(memory, "sample", "gather"),
     )
 
@@ -169,17 +159,3 @@ def _td_target(choice: Any, munchausen: Munchausen, supplied: dict[str, Any]) ->
         "munchausen": targets.Munchausen(*msgspec.structs.astuple(munchausen)),
     }
     return built_in[choice] if choice in built_in else own.td_target(choice, supplied)
-
-
-def _head(
-    choice: Any, loss: Any, atoms: int, ends: tuple[Any, Any], grows: bool, supplied: dict[str, Any]
-) -> Any:
-    if choice == "mean":
-        return heads.Mean(LOSSES[loss] if loss in LOSSES else own.loss(loss, supplied))
-    if choice == "quantile":
-        return heads.Quantile(atoms)
-    if choice != "categorical":
-        return own.head(choice, supplied)
-    if None in ends or ends[0] >= ends[1]:
-        raise InputError("the categorical head needs an agent.v_min below its agent.v_max")
-    return heads.Categorical(np.linspace(*ends, atoms, dtype=np.float32), atoms, grows, np.zeros(2))

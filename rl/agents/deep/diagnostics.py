@@ -7,29 +7,28 @@ import numpy as np
 
 from rl.core import Array, Clock
 from rl.jit import part
+from rl.jit.vector import copy
 
 
 @part
-class UpdateCorrelation(NamedTuple):
-    """Between the mean TD errors of successive updates."""
+class GradientCosine(NamedTuple):
+    """Between the gradients of successive updates: 1 if they point the same way."""
 
-    last: Array  # d′
-    sums: Array  # of 1, d, d′, d², d′² and d d′
+    last: Array  # empty if it is not measured
+    sums: Array  # of 1, and of the cosines
 
-    def add(self, now: float) -> None:
-        last, self.last[0] = self.last[0], now
-        if not math.isnan(last):
-            for i, term in enumerate((1.0, now, last, now * now, last * last, now * last)):
-                self.sums[i] += term
+    def add(self, now: Array) -> None:
+        lengths = math.sqrt(float(np.dot(now, now)) * float(np.dot(self.last, self.last)))
+        if 0 < lengths < math.inf:
+            self.sums[0] += 1
+            self.sums[1] += np.dot(now, self.last) / lengths
+        copy(now, self.last)
 
     def scalars(self, clock: Clock) -> dict[str, float]:
-        n, x, y, xx, yy, xy = self.sums.tolist()
+        n, total = self.sums.tolist()
         self.sums.fill(0)
-        spread = (n * xx - x * x) * (n * yy - y * y)
-        if n > 2 and 0 < spread < math.inf:
-            return {"train/update_correlation": (n * xy - x * y) / math.sqrt(spread)}
-        return {}
+        return {"train/gradient_cosine": total / n} if n else {}
 
 
-def update_correlation() -> UpdateCorrelation:
-    return UpdateCorrelation(np.full(1, np.nan), np.zeros(6))
+def gradient_cosine(n_weights: int) -> GradientCosine:
+    return GradientCosine(np.zeros(n_weights, np.float32), np.zeros(2))

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from rl import state
-from rl.agents.deep.objective import Objective, Outputs
+from rl.agents.deep.bootstrap import Bootstrap, Outputs
+from rl.agents.deep.diagnostics import GradientCosine
+from rl.agents.deep.objective import Objective, kept
 from rl.agents.encode import ArrayFeatures, StateFeatures
 from rl.agents.explorers import Explorer
-from rl.agents.proxy import Proxy
 from rl.agents.replay import Replay
 from rl.agents.schedule import Schedule
 from rl.core import Array, Clock, Observation, Transition
@@ -22,6 +23,7 @@ class Dqn(NamedTuple):
     target: Network  # the same as `net` without a target network
     features: StateFeatures | ArrayFeatures
     objective: Objective
+    bootstrap: Bootstrap
     explorer: Explorer
     replay: Replay
     lr: Schedule
@@ -32,13 +34,11 @@ class Dqn(NamedTuple):
     tau: float
     double: bool
     reads_target_q: bool  # whether the TD target needs Q⁻(S, ·)
+    cosine: GradientCosine
 
     @property
     def keep(self) -> tuple[str, ...]:
-        head = state.members(self.objective.head)
-        learns = any(isinstance(x, Proxy) or any(map(state.is_array_state, x)) for x in head)
-        in_torch = not isinstance(self.net, tuple)
-        return ("net.weights", *["net.attributes"] * in_torch, *["objective.head"] * learns)
+        return kept(self.net, self.objective)
 
     def q_values(self, obs: Observation) -> Array:
         return self.values(np.asarray(obs).reshape(1, -1), False)
@@ -69,13 +69,15 @@ class Dqn(NamedTuple):
         target = self.target.predict(x, True) if self.reads_target_q else next_target[:0]
         online, tape = self.net.forward(x)
         outputs = Outputs(online, target, next_online, next_target)
-        gradient, priorities = self.objective.gradient(batch, weights, outputs, clock)
+        gradient, priorities = self.bootstrap.gradient(batch, weights, outputs, clock)
         self.net.backward(tape, gradient)
+        if len(self.cosine.last):
+            self.cosine.add(self.net.flat_gradient())
         self.net.step(self.lr.at(clock))
         self.replay.update_priorities(rows, priorities)
 
     def scalars(self, clock: Clock) -> dict[str, float]:
-        return state.logged("scalars", (self.explorer, self.objective), clock)
+        return state.logged("scalars", (self.explorer, self.bootstrap, self.cosine), clock)
 
     def histograms(self, clock: Clock) -> dict[str, Array]:
-        return state.logged("histograms", (self.explorer, self.objective), clock)
+        return state.logged("histograms", (self.explorer, self.bootstrap), clock)

@@ -16,10 +16,10 @@ class DoubleQ(NamedTuple):
     second: Array
 
     def q_values(self, obs: Observation) -> Array:
-        row = self.table.rows.row(obs)
-        values = np.empty(self.second.shape[1])
-        for action in range(len(values)):
-            values[action] = (self.table.q[row, action] + self.second[row, action]) / 2
+        rows, values = self.table.rows, np.empty(self.second.shape[1])
+        place = rows.place(obs)
+        for a in range(len(values)):
+            values[a] = (rows.value(self.table.q, place, a) + rows.value(self.second, place, a)) / 2
         return self.table.legal(values, obs)
 
     def act(self, obs: Observation, clock: Clock) -> int:
@@ -29,10 +29,11 @@ class DoubleQ(NamedTuple):
         table = self.table
         heads = table.chooser.rng.random() < 0.5
         q1, q2 = (table.q, self.second) if heads else (self.second, table.q)
-        row = table.rows.row(t.next_obs)
+        place = table.rows.place(t.next_obs)
         next_value = 0.0
         if not t.terminated:
-            next_value = q2[row, table.chooser.greedy(table.legal(q1[row], t.next_obs))]
+            action = table.chooser.greedy(table.legal(table.rows.values(q1, place), t.next_obs))
+            next_value = table.rows.value(q2, place, action)
         table.update(q1, t, next_value, clock)
 
 

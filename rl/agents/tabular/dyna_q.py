@@ -4,8 +4,9 @@ from typing import Literal, NamedTuple
 
 from rl.agents.schedule import Budget
 from rl.agents.table import Table, tabular
-from rl.agents.tabular.model import END, Model, make_model
+from rl.agents.tabular.model import Memory, Model, make_memory, make_model
 from rl.agents.tabular.q_learning import QLearning
+from rl.agents.tiles import Tiles
 from rl.core import Clock, Natural, Observation, Spec, Transition
 from rl.loop import highest
 
@@ -16,7 +17,7 @@ class DynaQ(NamedTuple):
 
     table: Table
     direct: QLearning
-    model: Model
+    model: Model | Memory
     planning: int
 
     @property
@@ -29,12 +30,15 @@ class DynaQ(NamedTuple):
     def learn(self, t: Transition, clock: Clock) -> None:
         table = self.table
         self.direct.learn(t, clock)
-        to = END if t.terminated else table.rows.row(t.next_obs)
-        self.model.add(table.rows.row(t.obs), t.action, t.reward, to, table.mask.of(t.next_obs))
+        here, there = table.rows.place(t.obs), table.rows.place(t.next_obs)
+        mask = table.mask.of(t.next_obs)
+        self.model.add(here, t.action, t.reward, there, t.terminated, mask)
         for _ in range(self.planning):
-            state, action, reward, to, mask = self.model.sample()
-            next_value = 0.0 if to == END else highest(table.mask.apply(table.q[to], mask))
-            table.move(table.q, state, action, reward + table.gamma * next_value, clock)
+            here, action, reward, there, ended, legal = self.model.sample()
+            best = 0.0
+            if not ended:
+                best = highest(table.mask.apply(table.rows.values(table.q, there), legal))
+            table.move(table.q, here, action, reward + table.gamma * best, clock)
 
 
 def dyna_q(
@@ -44,5 +48,8 @@ def dyna_q(
     planning: Natural,
     model: Literal["counts", "last"] = "last",
 ) -> DynaQ:
-    memory = make_model(spec, table.chooser.rng, len(table.q), budget.steps, model == "counts")
-    return DynaQ(table, QLearning(table), memory, planning)
+    rng, rows = table.chooser.rng, table.rows
+    if isinstance(rows, Tiles):
+        return DynaQ(table, QLearning(table), make_memory(spec, rng, rows, budget.steps), planning)
+    outcomes = make_model(spec, rng, rows.size, budget.steps, model == "counts")
+    return DynaQ(table, QLearning(table), outcomes, planning)

@@ -58,13 +58,14 @@ class SarsaLambda(NamedTuple):
         return self.sarsa.act(obs, clock)
 
     def learn(self, t: Transition, clock: Clock) -> None:
-        table, traces = self.table, self.traces
-        q, visited = table.q.reshape(-1), table.rows.row(t.obs) * table.q.shape[1] + t.action
-        error = t.reward + table.gamma * self.sarsa.next_value(t, clock) - q[visited]
-        table.tally.add(error * error, q[visited])
-        traces.mark(visited)
+        table, traces, place = self.table, self.traces, self.table.rows.place(t.obs)
+        value = table.rows.value(table.q, place, t.action)
+        error = t.reward + table.gamma * self.sarsa.next_value(t, clock) - value
+        table.tally.add(error * error, value)
+        for tiling in range(table.rows.tilings):
+            traces.mark(table.rows.nth(place, tiling) * table.q.shape[1] + t.action)
         decay = 0.0 if t.terminated or t.truncated else table.gamma * self.lam
-        traces.spend(q, table.lr.at(clock) * error, decay)
+        traces.spend(table.q.reshape(-1), table.lr.at(clock) * error, decay)
 
 
 def sarsa_lambda(

@@ -188,6 +188,7 @@ class Graph:
         y, at = self._value(x.places.shape), sum(map(len, self._indices))
         self._indices.append(x.places.ravel())
         sizes = {"rows": 1, "inputs": x.size, "outputs": y.size, "weights": at}
+        sizes["other"] = _transposed_columns(x)
         self._layers.append({"kind": GATHER, "source": x.start, "target": y.start, **sizes})
         return y
 
@@ -198,6 +199,15 @@ class Graph:
         sizes = {"rows": rows, "inputs": x.size // rows, "outputs": y.size // rows}
         self._layers.append({"kind": kind, "source": x.start, "target": y.start, **sizes, **more})
         return y
+
+
+def _transposed_columns(x: Value) -> int:
+    """The columns of the matrix that gathering only transposes, as in a flatten; or else 0."""
+    places = x.places.ravel()
+    columns = int(places[1]) if len(places) == x.size > 1 else 0
+    if columns < 1 or x.size % columns:
+        return 0
+    return columns * np.array_equal(places, np.arange(x.size).reshape(-1, columns).T.ravel())
 
 
 def _fuse_relus(layers: list[dict[str, Any]], readers: Counter[int]) -> list[dict[str, Any]]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from rl.core import Array
 from rl.jit import kernel, reordering_kernel, shared_kernel
-from rl.jit.matmul import aligned, matmul, matmul_transposed
+from rl.jit.matmul import aligned, matmul, matmul_transposed, transpose
 from rl.jit.vector import borrowed, copy, f32
 from rl.nets.compiled.activations import activate
 
@@ -19,7 +19,7 @@ LAYER = np.dtype(
     [
         ("kind", "i8"),
         ("source", "i8"),  # places on the tape, in floats for each example
-        ("other", "i8"),  # a sum's second term, or an activation's slopes
+        ("other", "i8"),  # a sum's second term, an activation's slopes, a transposition's columns
         ("target", "i8"),
         ("rows", "i8"),  # in each example; each has `inputs` numbers and gives `outputs`
         ("inputs", "i8"),
@@ -70,6 +70,8 @@ def _forward(layers: Array, indices: Array, weights: Array, tape: Array, n: int)
         if kind == LINEAR:
             bias = _vector(weights, layer["bias"], outputs)
             matmul(x, _matrix(weights, at, inputs, outputs), bias, layer["a"], y)
+        elif kind == GATHER and layer["other"]:
+            _transpose_each(x, layer["other"], y)
         elif kind == GATHER:
             _gather(x, indices[at : at + outputs], y)
         elif kind == NORM:
@@ -116,6 +118,8 @@ def _backward(
             _norm_back(x, _vector(weights, at, inputs), layer["a"], dy, dx, to[0], to[1])
         elif not layer["flows"]:
             continue
+        elif kind == GATHER and layer["other"]:
+            _transpose_each(dy, inputs // layer["other"], dx)
         elif kind == GATHER:
             _scatter(dy, indices[at : at + outputs], dx)
         elif kind == MEAN:
@@ -160,6 +164,13 @@ def _add(x: Array, factor: f32, total: Array, begun: bool) -> None:
 def _multiply(a: Array, b: Array, product: Array) -> None:
     for i in range(len(a)):
         product[i] = a[i] * b[i]
+
+
+@kernel
+def _transpose_each(x: Array, columns: int, y: Array) -> None:
+    rows = x.shape[1] // columns
+    for i in range(len(x)):
+        transpose(x[i].reshape(rows, columns), y[i].reshape(columns, rows))
 
 
 @kernel

@@ -51,6 +51,9 @@ class CompiledNet(NamedTuple):
         if self.is_noisy():
             extend_gradient(program.noisy, self.noise, self.gradient)
 
+    def flat_gradient(self) -> Array:
+        return self.gradient
+
     def step(self, lr: float) -> None:
         self.updates[0] += 1
         optimize(self.settings, self.updates[0], lr, self.weights, self.gradient, self.moments)

@@ -103,13 +103,16 @@ def _rmsprop(
     s: Settings, lr: f32, weights: Array, g: Array, velocity: Array, squares: Array, means: Array
 ) -> None:
     keep, share = f32(s.alpha), f32(1 - s.alpha)
-    for i in range(len(g) if s.centered else 0):
-        means[i] = _decayed(means[i], keep, share * g[i])
+    centered, momentum, eps = s.centered, f32(s.momentum), f32(s.eps)
     for i in range(len(g)):
-        squares[i] = _decayed(squares[i], keep, share * g[i] * g[i])
-        scaled = g[i] / (np.sqrt(max(squares[i] - means[i] * means[i], ZERO)) + f32(s.eps))
-        velocity[i] = _decayed(velocity[i], f32(s.momentum), scaled)
-        weights[i] -= lr * velocity[i]
+        variance = squares[i] = _decayed(squares[i], keep, share * g[i] * g[i])
+        if centered:
+            mean = means[i] = _decayed(means[i], keep, share * g[i])
+            variance = max(variance - mean * mean, ZERO)
+        change = g[i] / (np.sqrt(variance) + eps)
+        if momentum:
+            change = velocity[i] = _decayed(velocity[i], momentum, change)
+        weights[i] -= lr * change
 
 
 @kernel
