@@ -1,9 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-STUDIES := $(basename $(notdir $(wildcard experiments/*.yaml)))
+STUDIES := $(filter-out minatar,$(basename $(notdir $(wildcard experiments/*.yaml))))
 
-.PHONY: run test test-slow test-slurm check-defaults report bench
+.PHONY: run test test-slow test-slurm check-defaults report minatar bench
 
 run: $(VENV)/.ready
 	$(BIN)/python run.py -m agent=dqn,sarsa seed=0,1,2
@@ -29,7 +29,13 @@ check-defaults: $(VENV)/.ready
 report: $(VENV)/.ready
 	for study in $(STUDIES); do $(BIN)/python run.py -m sweep=$$study || exit; done
 	for study in $(STUDIES); do $(BIN)/python scripts/analyze.py study=$$study || exit; done
-	$(BIN)/python scripts/results_page.py
+	$(BIN)/python scripts/results_page.py $(STUDIES)
+
+# 42 million steps, which take about an hour of one core.
+minatar: $(VENV)/.ready
+	$(BIN)/python run.py -m sweep=minatar
+	$(BIN)/python scripts/analyze.py study=minatar
+	$(BIN)/python scripts/results_page.py minatar
 
 bench: $(VENV)/.ready .venv-peers/.ready
 	$(BIN)/python -m scripts.bench $(ONLY)

@@ -1,20 +1,20 @@
 question: >
   What do replay and a target network each do for DQN, once every arm has its best step size?
-  Read the correlation with care. It is that of successive updates' mean TD errors, and a batch's
-  mean keeps the bias that the network shares across states while it loses the noise. An arm
-  without replay has a batch of one or two, so only "recent + target" meets replay on equal terms.
+  Correlation is the cosine between the gradients of successive updates. A larger batch has a less
+  noisy gradient, so it is compared only at equal batch size: "small replay + target" draws as few
+  steps for an update as an arm without replay has.
 metrics:
-  update_correlation: {tag: train/update_correlation, better: lower}
-factors: {keys: [agent.replay, agent.target_net], where: agent.sampling=uniform}
+  gradient_cosine: {tag: train/gradient_cosine, better: lower}
+factors: {keys: [agent.replay, agent.target_net], where: "agent.sampling=uniform agent.batch_size=32,64"}
 claims:
   - text: Replay makes better use of data
     metric: mean_return
     higher: replay + target
     lower: target only
   - text: Replay breaks the correlation between successive updates
-    metric: update_correlation
+    metric: gradient_cosine
     higher: target only
-    lower: replay + target
+    lower: small replay + target
   - text: Mixing old data helps, beyond reusing recent data
     metric: mean_return
     higher: replay + target
@@ -29,5 +29,5 @@ claims:
     higher: replay only
     lower: replay + target
 figures:
-  - {name: grid, plot: grid, where: agent.sampling=uniform, metric: mean_return}
-  - {name: correlation, plot: curves, tag: train/update_correlation, smooth: 3}
+  - {name: grid, plot: grid, where: "agent.sampling=uniform agent.batch_size=32,64", metric: mean_return}
+  - {name: correlation, plot: curves, tag: train/gradient_cosine, smooth: 3}

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial import distance
 from support import ROOT, TABULAR, finish, results, run, start, tdlab, train
 
 import rl
@@ -182,13 +183,18 @@ def test_a_dueling_head_adds_centred_advantages_to_a_value():
     assert agent.q_values(0).tolist() == [8, 9, 10, 13]
 
 
-def test_update_correlation_tells_mixed_batches_from_overlapping_ones():
-    words = "env=cartpole steps=3000 log.every=3000 agent.lr=0 agent.learning_starts=1000"
-    words += " agent.sampling="
-    mixed, recent = (
-        train(words + s).points[-1]["train/update_correlation"] for s in ("uniform", "recent")
-    )
-    assert abs(mixed) < 0.2 and recent > 0.8
+@pytest.mark.parametrize("backend", ["fused", "torch"])
+def test_the_gradient_cosine_is_that_of_successive_updates(backend):
+    words = "env=cartpole agent.log_gradient_cosine=true agent.learning_starts=0"
+    training = start(f"{words} agent.backend={backend}", compile=False)
+    agent, gradients, rng = training.agent, [], np.random.default_rng(0)
+    for step in range(4):
+        obs, next_obs = rng.normal(size=(2, 4)).astype(np.float32)
+        agent.learn(Transition(obs, step % 2, 1.0, next_obs, False, False), Clock(step, 0))
+        gradients.append(agent.net.flat_gradient().astype(float))
+    cosines = [1 - distance.cosine(*pair) for pair in pairwise(gradients)]
+    assert agent.scalars(NOW)["train/gradient_cosine"] == pytest.approx(np.mean(cosines), abs=1e-5)
+    assert "train/gradient_cosine" not in train("env=cartpole steps=600").points[-1]
 
 
 def test_the_cliff_has_the_textbooks_returns():

@@ -8,7 +8,7 @@ from rl import state
 from rl.config.tree import flatten, spell
 
 pytestmark = pytest.mark.usefixtures("interpreted")
-AGENTS = [*TABULAR, "dqn", "random"]
+AGENTS = [*TABULAR, "dqn", "pqn", "random"]
 DEEP = ["c51", "qr_dqn", "munchausen", "deep_sarsa", "rainbow"]
 TASKS = sorted(path.stem for path in (ROOT / "conf/env").glob("*.yaml"))
 NEEDS = {"grid": "env.map=pit.txt", "mdp": "env.file=mdp/student.yaml", "gym": "env.id=Taxi-v4"}
@@ -42,6 +42,8 @@ OTHER = {
     "id": "FrozenLake-v1",
     "kwargs": "{is_rainy:true}",
     "wrappers": "[{_target_:gymnasium.wrappers.TimeLimit,max_episode_steps:2}]",
+    "game": "freeway",
+    "max_tiles": 64,
     "register": "os:getcwd",
     "wind": "[0,0,0,0,0,0,0,0,0,1]",
 }
@@ -101,6 +103,9 @@ def ignored_keys(group, words):
 def test_each_key_of_an_agent_changes_the_run_or_is_refused(agent, task):
     more = "agent.learning_starts=20 agent.train_every=1 agent.target_every=100 agent.lr=0.02" * (
         agent == "dqn"
+    )
+    more += " agent.n_envs=2 agent.rollout_steps=8 agent.lr=0.02 agent.hidden=[8]" * (
+        agent == "pqn"
     )
     more += " agent.initial_value=0.5" * (agent in TABULAR)  # so that every step teaches
     assert not ignored_keys("agent", f"env={task} agent={agent} {more}")

@@ -1,8 +1,8 @@
 # PQN: Q(λ) on many copies of the task, with no replay and no target network
 _target_: rl.agents.deep.pqn_config.pqn
 
-n_envs: 16
-rollout_steps: 8
+n_envs: 8
+rollout_steps: 4
 minibatches: 4
 epochs: 4
 lam: 0.65
@@ -10,7 +10,7 @@ reward_scale: 1.0
 
 lr: 0.001
 lr_scale: {start: 1.0, end: 0.0, steps: null, episodes: null, fraction: 1.0}
-epsilon: {start: 1.0, end: 0.05, steps: null, episodes: null, fraction: 0.2}
+epsilon: {start: 1.0, end: 0.1, steps: null, episodes: null, fraction: 0.5}
 explorer: epsilon_greedy
 boltzmann_temperature: {start: 1.0, end: 0.01, steps: null, episodes: null, fraction: 0.5}
 loss: squared

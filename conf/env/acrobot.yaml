@@ -5,8 +5,8 @@ threshold: -100
 auto_defaults: false
 budget: {steps: 100000}
 tuned:
-  tabular: {tilings: 16, bins: 2, lr: 0.3, lr_scale: {end: 0.0}, epsilon: 0.0}
-  sarsa_lambda: {lam: 0.9}
+  tabular: {tilings: 32, bins: 2, lr: 0.6, lr_scale: {end: 0.0}, epsilon: 0.0}
+  sarsa_lambda: {lam: 0.9, lr: 0.3}
   dqn: {lr: 0.002, train_every: 2, batch_size: 64}
   rainbow: {lr: 0.001, target_every: 100, priority_alpha: 0.2, noisy_std: 0.1, layer_norm: true}
   pqn:  # Gallici et al. 2025
@@ -16,6 +16,6 @@ tuned:
     minibatches: 16
     lam: 0.95
     lr: 0.0001
-    epsilon: {end: 0.2}
+    epsilon: {end: 0.2, fraction: 0.2}
     reward_scale: 0.1
     hidden: [256, 256]

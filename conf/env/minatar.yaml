@@ -23,4 +23,4 @@ tuned:
     minibatches: 32
     epochs: 2
     lr: 0.0005
-    epsilon: {fraction: 0.1}
+    epsilon: {end: 0.05, fraction: 0.1}

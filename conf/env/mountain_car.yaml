@@ -6,8 +6,8 @@ threshold: -110
 auto_defaults: false
 budget: {steps: 120000}
 tuned:
-  tabular: {tilings: 8, bins: 8, lr: 0.3, lr_scale: {end: 0.0}, epsilon: 0.0}
-  sarsa_lambda: {lam: 0.9}
+  tabular: {tilings: 8, bins: 8, lr: 0.6, lr_scale: {end: 0.0}, epsilon: 0.0}
+  sarsa_lambda: {lam: 0.9, lr: 0.3}
   dqn:
     lr: 0.004
     batch_size: 64
@@ -26,6 +26,6 @@ tuned:
     minibatches: 16
     lam: 0.95
     lr: 0.0001
-    epsilon: {end: 0.2}
+    epsilon: {end: 0.2, fraction: 0.2}
     reward_scale: 0.1
     hidden: [256, 256]

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rl.analysis.load import read_log
+from rl.analysis.load import read_log, seconds_at
 from rl.core import Array
 from rl.store import files
 
@@ -15,10 +15,11 @@ MAX_POINTS = 1000
 def logged(runs: pd.DataFrame, tag: str, axis: str) -> tuple[Array, Array]:
     """x, and a row of values for each run, over the range that every run covers."""
     curves = []
-    for log in map(read_log, runs.path[runs.status == "finished"]):
-        if tag in log:
+    for path in runs.path[runs.status == "finished"]:
+        if tag in (log := read_log(path)):
             known = ~np.isnan(log[tag])
-            curves.append((log[axis][known], log[tag][known]))
+            x = seconds_at(path, log["step"]) if axis == "seconds" else log[axis]
+            curves += [] if x is None else [(x[known], log[tag][known])]
     if not curves:
         return np.zeros(0), np.zeros((0, 0))
     first = curves[0][0]
@@ -27,7 +28,8 @@ def logged(runs: pd.DataFrame, tag: str, axis: str) -> tuple[Array, Array]:
     start, stop = max(x[0] for x, _ in curves), min(x[-1] for x, _ in curves)
     grid = np.unique(np.concatenate([x[(x >= start) & (x <= stop)] for x, _ in curves]))
     if len(grid) > 2 * len(first):  # the runs have no grid in common
-        grid = np.unique(np.linspace(start, stop, len(first)).round())
+        grid = np.linspace(start, stop, len(first))
+        grid = grid if axis == "seconds" else np.unique(grid.round())
     return grid, np.array([np.interp(grid, x, y) for x, y in curves])
 
 

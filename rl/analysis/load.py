@@ -126,6 +126,12 @@ def _read_log(path: str, _modified: int) -> dict[str, Array]:
     return {tag: np.array([point.get(tag, np.nan) for point in points], float) for tag in tags}
 
 
+def seconds_at(path: str, steps: Array) -> Array | None:
+    """The compute time that training took to reach these steps, if the run has kept it."""
+    pace = files.readable_record(Path(path)).get("pace")
+    return np.interp(steps, pace["step"], pace["seconds"]) if pace else None
+
+
 def budget_axis(runs: pd.DataFrame) -> str:
     """What these runs' budgets count: episodes only if none of them counts steps."""
     return "episode" if runs["steps"].isna().all() else "step"

@@ -7,7 +7,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from rl.analysis.load import read_log
+from rl.analysis.load import read_log, seconds_at
 from rl.core import Array
 from rl.store import files
 
@@ -20,6 +20,7 @@ class Metric(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     last: int | None = None  # only the last so many values
     offset: float = 0.0
     better: Literal["higher", "lower", "neither"] = "higher"
+    by: Literal["budget", "seconds"] = "budget"  # what `first_reached` counts
 
 
 # In the order of a report's tables. On the maze any route to the goal returns 1, so regret leads.
@@ -68,7 +69,8 @@ def measure(
     for name, metric in metrics.items():
         if metric.tag in EPISODE_TAGS:
             values = episodes[metric.tag.removeprefix("episodes/")][:n].astype(float)
-            times = ends[:n] if axis == "step" else np.arange(n) + 1
+            taken = ends[:n]
+            times = taken if axis == "step" else np.arange(n) + 1
         elif metric.tag in log:
             logged = ~np.isnan(log[metric.tag])
             if metric.tag.startswith("exact/") and steps is None and not logged[-1]:
@@ -77,8 +79,13 @@ def measure(
                 logged &= np.isin(log["step"], steps[metric.tag])
                 logged &= np.isin(steps[metric.tag], log["step"][logged]).all()
             values, times = log[metric.tag][logged], log[axis][logged]
+            taken = log["step"][logged]
         else:
             continue
+        if metric.by == "seconds":
+            if (seconds := seconds_at(path, taken)) is None:
+                continue
+            times = seconds
         start = -metric.last if metric.last else 0
         values, times = values[start:] + metric.offset, times[start:]
         if len(values) and metric.reduce != "first_reached":

@@ -59,6 +59,8 @@ def scores(
             if metric.tag == "exact/regret" and regret_is_dust(of_task):
                 continue
             worst = {"higher": -np.inf, "lower": np.inf, "neither": np.nan}[metric.better]
+            # A small budget must not make a run that never got there look quick.
+            longest = max((x[name][0] for *_, found in arms for x in found if name in x), default=0)
             for arm, group, found in arms:
                 lacks = any(found) and not any(name in each for each in found)
                 if steps is not None and metric.tag == "eval/return":
@@ -71,7 +73,8 @@ def scores(
                 shared = _budget(group.iloc[0], when), group["env.gamma"].iloc[0]
                 for seed, status, each in zip(group.seed, group.status, found):
                     if name in each:
-                        outcome = "scored", *each[name]
+                        value, censored = each[name]
+                        outcome = "scored", longest if censored else value, censored
                     else:
                         outcome = (
                             ("diverged", worst, False)

@@ -115,7 +115,7 @@ def convert(key: str, value: Any, kind: Any) -> Any:
             raise unknown("key", f"{key}.{name}", (f"{key}.{known}" for known in kind))
         return {name: convert(f"{key}.{name}", node.get(name), kind[name]) for name in kind}
     if names := [name for x in get_args(kind) if get_origin(x) is Literal for name in get_args(x)]:
-        if value in names:  # a built-in part
+        if value in names or (value is None and mentions(kind, type(None))):  # a built-in part
             return value
         if mentions(kind, Callable) and not (isinstance(value, dict) or "." in str(value)):
             raise InputError(

@@ -26,13 +26,14 @@ TITLES = {
     "eval/length": "Greedy episode length",
     "train/return": "Training return",
     "train/loss": "TD loss",
-    "train/update_correlation": "Correlation of successive TD errors",
+    "train/gradient_cosine": "Cosine of successive gradients",
     "exact/regret": "Regret of the greedy policy",
     "exact/q_error": "RMS error of Q",
     "exact/q_bias": "Estimated less true start value",
     "return": "Training return",
     "length": "Steps per episode",
 }
+AXES = {"step": "Environment steps", "episode": "Episodes", "seconds": "Seconds of training"}
 
 
 class NothingToDraw(InputError):
@@ -43,15 +44,18 @@ class NothingToDraw(InputError):
 def plot_curves(
     runs: pd.DataFrame, tag: str = "eval/return", x: str | None = None, *, ax: Axes, style: Style
 ) -> None:
-    """Each arm's mean of a logged tag with its 95% interval, by `step` or `episode`."""
+    """Each arm's mean of a logged tag with its 95% interval, by `step`, `episode` or `seconds`."""
     axis = x or budget_axis(one_task(runs))
-    if axis not in ("step", "episode"):
-        raise unknown("axis", axis, ["step", "episode"])
+    if axis not in AXES:
+        raise unknown("axis", axis, AXES)
     floor = runs.get("task.regret_floor", pd.Series()).max() if tag == "exact/regret" else 0
     marks = [(floor, "regret of Q*'s own policy")] if floor > 0 else []
     marks += [(0, "the truth")] if tag == "exact/q_bias" else []
     _bands(ax, style, runs, lambda arm: curves.logged(arm, tag, axis), tag, marks)
-    ax.set_xlabel("Environment steps" if axis == "step" else "Episodes")
+    ax.set_xlabel(AXES[axis])
+    if axis == "seconds":  # methods differ by orders of magnitude
+        ax.set_xscale("log", nonpositive="mask")
+        ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     if tag == "train/loss" and all(np.min(line.get_ydata()) > 0 for line in ax.lines):
         means = np.concatenate([line.get_ydata() for line in ax.lines])
         ax.set_ylim(max(means.min(), means.max() * 1e-10) / 2, means.max() * 2)

@@ -47,6 +47,9 @@ def scene(task: Task, agent: Agent, obs: Observation, caption: str, rows: int) -
         policy = [] if q is None else [text.grid(mdp, q)]
         parts.append(Columns([text.grid(mdp, state=obs), *policy], padding=(0, 4)))
         rows -= min(len(mdp.cells), text.VIEW)
+    elif not n and text.is_board(task.spec):
+        parts.append(text.board(obs[: task.spec.width].reshape(task.spec.shape)))
+        parts.append(Text(f"Q  {np.array2string(np.array(agent.q_values(obs)), precision=3)}"))
     else:
         seen = text.state_name(mdp, obs) if n else np.array2string(obs, precision=3, threshold=12)
         parts.append(

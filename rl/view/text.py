@@ -9,7 +9,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from rl.core import Array
+from rl.core import Array, Spec
 from rl.envs.finite import Mdp
 
 ARROWS = {"up": "↑", "down": "↓", "left": "←", "right": "→"}
@@ -52,6 +52,22 @@ def grid(mdp: Mdp, q: Array | None = None, state: int | None = None) -> Text:
             text.append(f"{cell} ", STYLES.get(cell, ""))
         text.append("\n")
     return text
+
+
+def board(cells: Array) -> Text:
+    """Layers of booleans, as MinAtar's games are. Each has a letter and a colour; the last wins."""
+    text = Text()
+    for row in (cells.astype(bool) * np.arange(1, cells.shape[2] + 1)).max(axis=2).tolist():
+        for layer in row:
+            letter = chr(ord("a") + layer - 1) if layer else "·"
+            text.append(f"{letter} ", f"bold reverse color({1 + layer % 14})" if layer else "dim")
+        text.append("\n")
+    return text
+
+
+def is_board(spec: Spec) -> bool:
+    small = len(spec.shape) == 3 and max(spec.shape[:2]) <= VIEW and spec.shape[2] <= 26
+    return small and spec.dtype == np.uint8 and bool(np.max(spec.high) == 1)
 
 
 def state_name(mdp: Mdp | None, state: int) -> str:
