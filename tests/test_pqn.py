@@ -74,7 +74,7 @@ def test_it_fits_the_returns_of_the_steps_that_it_took():
 @pytest.mark.usefixtures("interpreted")
 def test_it_acts_on_each_copys_own_observation_with_the_latest_weights():
     words = "env=cartpole agent=pqn agent.n_envs=3 agent.rollout_steps=6 agent.hidden=[8]"
-    training = start(f"{words} agent.epsilon=0 agent.lr=0.3 agent.normalize=true")
+    training = start(f"{words} agent.epsilon=0 agent.lr=0.01 agent.normalize=true agent.init_std=3")
     agent = Recorder(training.agent)
     loop.loop(Listed(training.task.envs), agent, training.track, 200, 99)
     assert all(agent.greedy) and len({step[3].action for step in agent.steps}) == 2
