@@ -17,12 +17,15 @@ steps: null
 episodes: null
 time_limit: true  # in training; evaluation always has one
 device: cpu
+init_from: null  # a stored run, or filters that pick one for each seed
 eval: {every: null, episodes: 10}
 log: {every: null}
 
 # These change no result.
 out: runs
 study: null
+note: null
+tags: null
 workers: null
 checkpoint_seconds: 30
 job_minutes: 10

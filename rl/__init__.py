@@ -10,7 +10,8 @@ from rl.origin import sources  # noqa: F401  It notes what this process has impo
 
 _PUBLIC = {
     "rl.errors": ["InputError", "RunError", "StoreWarning"],
-    "rl.api": ["run", "solve", "load_agent", "verify"],
+    "rl.api": ["run", "solve", "load_agent", "verify", "evaluate", "import_runs"],
+    "rl.analysis.finding": ["list_runs", "diff", "label"],
     "rl.analysis.load": ["load_runs", "load_scalars", "load_episodes"],
     "rl.analysis.tables": ["scores", "summarize", "compare"],
     "rl.analysis.across": ["aggregate", "improvement"],
@@ -24,6 +25,7 @@ _PUBLIC = {
         "plot_grid",
         "plot_profiles",
     ],
+    "rl.reporting.search_figure": ["plot_search"],
     "rl.reporting.value_figures": ["plot_values", "plot_policy"],
     "rl.reporting.report": ["report"],
 }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,12 +15,12 @@ from rl import chance
 from rl.build import build_task, is_built_in
 from rl.config.compose import Composer
 from rl.config.sweep import Request, expand
-from rl.errors import InputError, unknown, warn
+from rl.errors import InputError, warn
 from rl.origin import module_state, sources
 from rl.planning.arm import Entry
 from rl.planning.plan import make_plan
 from rl.planning.prepare import Preparer
-from rl.runner import cluster, sweep
+from rl.runner import cluster, pool, sweep
 from rl.store import catalog
 from rl.store.arms import Study
 from rl.trained import Trained
@@ -81,6 +81,8 @@ def carry_out(request: Request[Preparer], command: str, dry_run: bool = False) -
     for outcome, trials in planned:
         if outcome.tuning:
             _tune(outcome, trials, command, dry_run)
+        elif outcome.request.spaces:
+            _search(outcome, trials, command, dry_run)
         if not dry_run:
             _execute(outcome, command)
     return [outcome for outcome, _ in planned]
@@ -91,33 +93,54 @@ def _plan(request: Request[Preparer]) -> tuple[Outcome, Study]:
     study = trials = Study.named(out, name)
     choices = [choice for choice in request.choices if not choice.grid]
     outcome = Outcome(request, study, make_plan(choices, study, request.tasks))
-    if request.trials:
-        from rl.analysis.metrics import METRICS
+    if request.trials or request.spaces:
+        from rl.tuning.score import check_metric
 
-        goals = [name for name, metric in METRICS.items() if metric.better != "neither"]
-        if request.tuning_metric not in goals:
-            raise unknown("tuning metric", request.tuning_metric, goals)
+        check_metric(request.tuning.metric)
         trials = Study.named(out, f"{name}-tuning")
         outcome.tuning = make_plan(request.trials, trials, request.tasks)
     return outcome, trials
 
 
+def _train_trials(
+    outcome: Outcome, trials: Study, command: str, dry_run: bool, plan: list[Entry]
+) -> bool:
+    """Whether the runs are now there."""
+    if dry_run:
+        outcome.tuning = plan if any(entry.missing() for entry in plan) else []
+        return not outcome.tuning
+    for arm in (arm for entry in plan for arm in entry.arms.values()):
+        arm.extra["tuning"] = True
+    outcome.trials += sweep.execute(plan, trials, outcome.request, command)
+    outcome.tuning = []
+    return True
+
+
 def _tune(outcome: Outcome, trials: Study, command: str, dry_run: bool) -> None:
-    from rl.analysis import tuning
+    from rl.tuning import grid
 
     request, plan = outcome.request, outcome.tuning
-    if dry_run and any(entry.missing() for entry in plan):
-        return
-    if not dry_run:
-        for arm in (arm for entry in plan for arm in entry.arms.values()):
-            arm.extra["tuning"] = True
-        outcome.trials = sweep.execute(plan, trials, request, command)
-    tuned = [choice for choice in request.choices if choice.grid]
-    winners = tuning.winners(tuned, plan, request.tuning_metric)
-    chosen = make_plan(winners, outcome.study, request.tasks, winners=True)
-    for entry in chosen:
-        entry.notes["tuned"] = tuning.findings(entry.choices[0])
-    outcome.plan, outcome.tuning = outcome.plan + chosen, []
+    if _train_trials(outcome, trials, command, dry_run, plan):
+        tuned = [choice for choice in request.choices if choice.grid]
+        winners = grid.winners(tuned, plan, request.tuning.metric)
+        for entry in make_plan(winners, outcome.study, request.tasks, winners=True):
+            entry.notes |= {"tuned": grid.findings(entry.choices[0]), "search": {}}
+            outcome.plan.append(entry)
+
+
+def _search(outcome: Outcome, trials: Study, command: str, dry_run: bool) -> None:
+    from rl.tuning import search
+
+    request = outcome.request
+    plan = partial(make_plan, study=trials, preparer=request.tasks)
+    train = partial(_train_trials, outcome, trials, command, dry_run)
+    with pool.keeping():
+        found = search.run(request.spaces, request.tuning, plan, train)
+    notes = {id(choices[0]): notes for choices, notes in found}
+    winners = [choice for choices, _ in found for choice in choices]
+    for entry in make_plan(winners, outcome.study, request.tasks, winners=True):
+        entry.notes |= notes[id(entry.choices[0])]
+        outcome.plan.append(entry)
 
 
 def _execute(outcome: Outcome, command: str) -> None:
@@ -210,6 +233,41 @@ def solve(*words: str, policy: Any = "optimal", config_dir: str | Path | None = 
         best = q == q.max(axis=1, keepdims=True)
         policy = best / best.sum(axis=1, keepdims=True)
     return Exact(task.mdp, gamma, policy)
+
+
+@module_state.command()
+def evaluate(
+    runs: str | Path = "runs",
+    *filters: str,
+    episodes: int = 100,
+    set: Sequence[str] | str = (),
+    name: str | None = None,
+) -> pd.DataFrame:
+    """Score stored agents again, on a task that `set` may change, as in set=["env.gravity=20"].
+
+    A row for each run. Each result is kept beside its run, and reports have it as a metric.
+    """
+    import pandas as pd
+
+    from rl.runner.rescore import rescore
+
+    words = [set] if isinstance(set, str) else set
+    return pd.DataFrame(rescore(runs, filters, episodes, words, name))
+
+
+def import_runs(
+    *words: str | Path, tags: Mapping[str, str] | None = None, config_dir: str | Path | None = None
+) -> pd.DataFrame:
+    """Import other libraries' logs as `tdlab import` does, and return those runs' rows.
+
+    `tags` maps their tags to ours.
+    """
+    from rl.analysis.load import frame
+    from rl.importing.command import import_runs
+
+    done = import_runs(list(map(str, words)), tags or {}, [config_dir] if config_dir else [])
+    own = partial(_with_paths, {str(each.run) for each in done})
+    return frame(own(catalog.scan(done[0].run.parents[1], own)))
 
 
 def load_agent(path: str | Path) -> Trained:

@@ -1,6 +1,8 @@
 """A stored agent, ready to act."""
 
+import copy
 import sys
+from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +13,9 @@ import numpy as np
 
 from rl import chance, loop
 from rl.build import Setup, build_agent, build_task
+from rl.config import edits, schema
+from rl.config.inputs import read_inputs
+from rl.config.labels import is_task_key
 from rl.config.tree import Config
 from rl.core import Agent, Array, Observation, Spec
 from rl.envs.findings import Findings
@@ -32,10 +37,15 @@ class Trained:
     Wrappers with running statistics are the agent's to apply, since only it has training's.
     """
 
-    def __init__(self, path: str | Path, images: bool = False) -> None:
-        run = Path(path)
+    def __init__(
+        self, path: str | Path, images: bool = False, changes: Config | None = None
+    ) -> None:
+        """`changes` are values for keys of the task, such as env.gravity."""
+        self.path = run = Path(path)
         if not (record := files.read_record(run)):
             raise InputError(f"{run} is not a run's folder")
+        if "imported" in record:
+            raise InputError(f"{run} holds no agent, as it was imported")
         if record["status"] != "finished":
             cause = f": {record['error']}" if "error" in record else ""
             raise InputError(f"{run} holds no agent, as it did not finish{cause}")
@@ -46,12 +56,18 @@ class Trained:
         state, config = read_agent(run), record["config"]
         if images and "kwargs" in config["env"]:
             config["env"]["kwargs"] = (config["env"]["kwargs"] or {}) | {"render_mode": "rgb_array"}
-        self.config = config
+        self.config, self.record = config, record
         self.rng = np.random.default_rng(config["seed"])
         findings = msgspec.convert(record["trial"], Findings)
         self._setup = Setup(config | {"device": "cpu"}, inputs, script, findings)
         with chance.aside(0):
-            self.task = build_task(self._setup, config["seed"], files.read_bytes(run / files.TASK))
+            kept_task = files.read_bytes(run / files.TASK)
+            self.task = build_task(self._setup, config["seed"], kept_task)
+            if changes:
+                self._setup = _changed(self._setup, changes, files.config_dirs(record))
+                with closing(self.task) as before:
+                    self.task = build_task(self._setup, config["seed"], kept_task)
+                _check_fit(before.spec, self.task.spec)
             spec, as_trained = migration.as_trained(record, self.task.spec)
             # A later release may be able to compile what ran in torch, and stored its weights so.
             net = state.get("net") if isinstance(state, dict) else None
@@ -63,7 +79,7 @@ class Trained:
         self._boundary = self.task.boundary if isinstance(self.task, UserTask) else None
         if self._boundary:
             self._boundary.freeze()
-        if (run / files.MASKS).exists():
+        if (run / files.MASKS).exists() and not changes:
             restore(spec.legal, np.load(run / files.MASKS))
         kept = {path.partition(".")[0] for path in getattr(self.agent, "keep", ())}
         if isinstance(state, dict) and (lacking := sorted(kept - state.keys())):
@@ -129,6 +145,27 @@ class Trained:
             twin: Any = self._build(self._spec, {"backend": "torch"})
         slots = tracing.trace(twin.net.module, twin.net.shape)[0].slots
         return conversion.load_weights(twin.net.module, net.weights, slots)  # type: ignore[attr-defined]
+
+
+def _changed(setup: Setup, changes: Config, config_dirs: list[Path]) -> Setup:
+    config = copy.deepcopy(setup.config)
+    for key, value in changes.items():
+        if not is_task_key(key) or key in ("env.name", "env._target_"):
+            raise InputError(
+                f"{key}: only keys that change the task can be set, as env.gravity does"
+            )
+        edits.apply(config, edits.Edit(key, value))
+    config["env"] = env = schema.check_group("env", config["env"])
+    named = {key: env[key] if f"env.{key}" in changes else None for key in env}
+    inputs = read_inputs({"env": named | {"_target_": env["_target_"]}}, config_dirs)
+    kept = {key: text for key, text in setup.inputs.items() if key not in changes}
+    return replace(setup, config=config, inputs=kept | inputs)
+
+
+def _check_fit(trained: Spec, changed: Spec) -> None:
+    forms = [(x.n_actions, x.sizes, x.shape, x.masked) for x in (trained, changed)]
+    if forms[0] != forms[1] or not (trained.masked or np.array_equal(trained.legal, changed.legal)):  # type: ignore[arg-type]
+        raise InputError("the changed task has other observations or actions than the agent knows")
 
 
 def _recall_code(run: Path, record: files.Record) -> Script:

@@ -1,5 +1,7 @@
 # Acrobot-v1, compiled
 _target_: rl.envs.acrobot.acrobot
+gravity: 9.8
+torque: 1.0
 max_steps: 500
 threshold: -100
 auto_defaults: false

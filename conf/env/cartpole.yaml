@@ -1,5 +1,10 @@
 # CartPole-v1, compiled
 _target_: rl.envs.cartpole.cartpole
+gravity: 9.8
+force: 10.0
+cart_mass: 1.0
+pole_mass: 0.1
+pole_length: 1.0
 max_steps: 500
 threshold: 475
 auto_defaults: false

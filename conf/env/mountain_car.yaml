@@ -1,5 +1,7 @@
 # MountainCar-v0, compiled
 _target_: rl.envs.mountain_car.mountain_car
+gravity: 0.0025
+force: 0.001
 gamma: 0.995
 max_steps: 200
 threshold: -110

@@ -1,6 +1,6 @@
 """One number from one run."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -9,14 +9,14 @@ import numpy as np
 
 from rl.analysis.load import read_log, seconds_at
 from rl.core import Array
-from rl.store import files
+from rl.store import extras, files
 
 
 class Metric(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A reduction of a logged tag, or of `episodes/return` or `episodes/length`."""
 
     tag: str
-    reduce: Literal["mean", "last", "max", "min", "fall", "first_reached"] = "mean"
+    reduce: Literal["mean", "last", "max", "min", "fall", "late", "first_reached"] = "mean"
     last: int | None = None  # only the last so many values
     offset: float = 0.0
     better: Literal["higher", "lower", "neither"] = "higher"
@@ -38,13 +38,24 @@ METRICS = {
     "peak_q_bias": Metric("exact/q_bias", "max", better="lower"),
 }
 EPISODE_TAGS = "episodes/return", "episodes/length"
+EVALUATION = "evaluations/"  # then the name of one that was made after the run
+# For imported runs that have a curve of training returns, and nothing else.
+CURVE_METRICS = {
+    "late_logged_return": Metric("train/return", "late"),
+    "mean_logged_return": Metric("train/return"),
+}
 _REDUCE = {
     "mean": np.mean,
     "last": lambda values: values[-1],
+    "late": lambda values: np.mean(values[-max(1, len(values) // 10) :]),
     "max": np.max,
     "min": np.min,
     "fall": lambda values: np.mean(np.maximum.accumulate(values) - values),
 }
+
+
+def of_evaluations(names: Iterable[str]) -> dict[str, Metric]:
+    return {name: Metric(EVALUATION + name, "last") for name in names}
 
 
 def measure(
@@ -65,8 +76,12 @@ def measure(
         episodes = files.read_episodes(Path(path))
         ends = episodes["length"].cumsum()
         n = ends.searchsorted(at_step, "right")
-    found = {}
+    found: dict[str, tuple[float, bool]] = {}
     for name, metric in metrics.items():
+        if metric.tag.startswith(EVALUATION):  # of the final agent, so of no earlier step
+            later = extras.current_evaluations(Path(path)).get(metric.tag.removeprefix(EVALUATION))
+            found |= {name: (later.mean + metric.offset, False)} if later and steps is None else {}
+            continue
         if metric.tag in EPISODE_TAGS:
             values = episodes[metric.tag.removeprefix("episodes/")][:n].astype(float)
             taken = ends[:n]

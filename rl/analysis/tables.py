@@ -10,7 +10,7 @@ import pandas as pd
 
 from rl.analysis import stats
 from rl.analysis.load import Runs, budget_axis, intact, load_runs, read_log
-from rl.analysis.metrics import METRICS, Metric, measure
+from rl.analysis.metrics import CURVE_METRICS, METRICS, Metric, measure, of_evaluations
 from rl.core import Array
 from rl.errors import InputError, unknown
 
@@ -35,6 +35,15 @@ COMPARISON_COLUMNS = (
 )
 
 
+def metrics_for(runs: pd.DataFrame) -> dict[str, Metric]:
+    """The standard ones, and those that later evaluations and imported runs add."""
+    found = METRICS | of_evaluations(name for each in runs.get("evaluations", ()) for name in each)
+    imported = runs.path[runs.imported] if "imported" in runs else ()
+    if any("eval/return" not in read_log(path) for path in imported):
+        found |= CURVE_METRICS
+    return found
+
+
 def scores(
     runs: Runs, at_step: int | None = None, metrics: Mapping[str, Metric] = METRICS
 ) -> pd.DataFrame:
@@ -46,6 +55,7 @@ def scores(
     runs = load_runs(runs)
     if "metric" in runs:  # scores already
         return runs
+    metrics = metrics_for(runs) if metrics is METRICS else metrics
     rows: list[tuple[Any, ...]] = []
     for (study, task), of_task in runs.groupby(["study", "task"], sort=False):
         axis = budget_axis(of_task) if at_step is None else "step"
@@ -172,7 +182,8 @@ def compare(
     metrics: Mapping[str, Metric] = METRICS,
 ) -> pd.DataFrame:
     """A row for each task, metric and pair of arms. The difference is arm_a less arm_b."""
-    table = scores(runs, at_step, metrics)
+    table = scores(runs := load_runs(runs), at_step, metrics)
+    known = metrics_for(runs) | dict(metrics)
     if baseline is not None and baseline not in set(table.arm):
         raise unknown("baseline arm", baseline, table.arm)
     rows = []
@@ -185,7 +196,7 @@ def compare(
         pairs = (
             [(arm, first) for arm in arms if arm != first] if first else list(combinations(arms, 2))
         )
-        metric = metrics.get(keys[2], Metric(keys[2], better="neither"))
+        metric = known.get(keys[2], Metric(keys[2], better="neither"))
         results = compare_pairs([(arms[a], arms[b], metric) for a, b in pairs])
         for (a, b), result in zip(pairs, results):
             rows.append(

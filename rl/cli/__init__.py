@@ -4,11 +4,10 @@ import argparse
 import atexit
 import gc
 import importlib
+import keyword
 import sys
 import warnings
-from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any, NoReturn
 
 from rl.errors import InputError, RunError, StoreWarning, unknown
@@ -18,7 +17,9 @@ COMMANDS = {
     "analyze": "turn stored runs into tables, figures and a report",
     "solve": "print a finite task's exact values",
     "watch": "play a trained agent",
-    "runs": "list, inspect, verify and remove stored runs",
+    "runs": "list, compare, label, verify and remove stored runs",
+    "eval": "score stored agents again, also on a changed task",
+    "import": "add other libraries' logs to a study",
 }
 _installed = False
 
@@ -34,28 +35,13 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, name: str, epilog: str = "") -> None:
         super().__init__(
             prog=spelled(name),
-            description=f"{COMMANDS[name].capitalize()}.",
+            description=f"{COMMANDS[name][0].upper()}{COMMANDS[name][1:]}.",
             epilog=epilog,
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}; see --help")
-
-
-def folder_and_filters(words: Sequence[str]) -> tuple[str, list[str]]:
-    """`[RUNS] [FILTER...]`. The folder may also be given as out=RUNS, as when training."""
-    if {"", "out="} & set(map(str.strip, words)):  # as from a shell variable that is not set
-        raise InputError("an empty word names no folder; write . for the working folder")
-    folders = [
-        word for word in words if "=" not in word or word.startswith("out=") or Path(word).is_dir()
-    ]
-    if len(folders) > 1:
-        raise InputError(
-            f"give one folder of runs, and filters as key=value; got {' '.join(folders)}"
-        )
-    folder = folders[0].removeprefix("out=") if folders else "runs"
-    return folder, [word for word in words if word not in folders]
 
 
 def _show_warning(show: Any, message: Warning, category: type, *place: Any) -> None:
@@ -88,7 +74,9 @@ def main(name: str | None = None) -> NoReturn:
         name = name or argv.pop(0)
         if name not in COMMANDS:
             raise unknown("command", name, COMMANDS)
-        sys.exit(importlib.import_module(f"rl.cli.{name}").main(argv))
+        sys.exit(
+            importlib.import_module(f"rl.cli.{name}{'_' * keyword.iskeyword(name)}").main(argv)
+        )
     except BrokenPipeError:  # as under `| head`
         sys.exit(1)
     except (InputError, RunError, OSError) as error:

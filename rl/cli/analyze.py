@@ -2,8 +2,9 @@
 
 import matplotlib
 
-from rl.cli import Parser, folder_and_filters
+from rl.cli import Parser
 from rl.errors import InputError
+from rl.store.filters import folder_and_filters
 
 
 def main(argv: list[str]) -> int:

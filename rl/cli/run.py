@@ -2,18 +2,18 @@
 
 import argparse
 import shlex
-import statistics
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from rl import api
-from rl.cli import Parser, spelled
+from rl.cli import Parser, listing_text, spelled
 from rl.config.compose import Composer
 from rl.config.labels import described, label
 from rl.config.tree import spell
 from rl.errors import InputError
 from rl.planning.arm import Entry
+from rl.runner import reuse
 from rl.runner.sweep import explain, plan_name
 from rl.store import files
 from rl.training.gain import improved
@@ -109,6 +109,9 @@ def _labels(plan: Sequence[Entry]) -> list[tuple[str, str]]:
 
 def _show_plan(plan: Sequence[Entry], title: str) -> None:
     rows, missing = [], [len(entry.missing()) for entry in plan]
+    if plan:
+        reuse.find(plan, plan[0].arm.folder.parent)
+        missing = [n - len(entry.elsewhere) for n, entry in zip(missing, plan)]
     for names, entry, n in zip(_labels(plan), plan, missing):
         rows.append([*names, *map(str, (len(entry.seeds), len(entry.seeds) - n, n))])
     if rows:
@@ -146,7 +149,7 @@ def _show_results(plan: Sequence[Entry]) -> bool:
             > 0.02,
             "not repeatable": not entry.arm.setup.findings.repeatable,
         }
-        scores = _spread(finals["eval/return"]), _spread(finals["exact/regret"])
+        scores = (listing_text.of_values(finals[tag]) for tag in ("eval/return", "exact/regret"))
         rows.append([task, arm, counts, *scores, "; ".join(x for x in notes if notes[x])])
     header = ["task", "arm", "runs", "final return ± SD", "regret ± SD", "note"]
     shown = [i for i in range(len(header)) if i < 4 or any(row[i] for row in rows)]
@@ -159,9 +162,3 @@ def _show_results(plan: Sequence[Entry]) -> bool:
         out = shlex.quote(str(plan[0].arm.folder.parent))
         print(f"Tracebacks:  {spelled('runs')} show {out} plan={plan_name(plan)} status=failed\n")
     return failed
-
-
-def _spread(values: list[float]) -> str:
-    if len(values) < 2:
-        return "".join(f"{value:.4g}" for value in values)
-    return f"{statistics.fmean(values):.4g} ± {statistics.stdev(values):.3g}"

@@ -1,54 +1,108 @@
-"""List, inspect, verify and remove stored runs."""
+"""List, inspect, compare, label, verify and remove stored runs."""
 
 import sys
-from collections import Counter, defaultdict
+from collections import Counter
 from pathlib import Path
 
-import yaml
+import msgspec
 
-from rl.cli import Parser, folder_and_filters
+from rl.cli import Parser, listing_text
 from rl.errors import InputError
-from rl.store import arms, files
+from rl.store import arms, difference, extras, files, listing
 from rl.store.catalog import Row
-from rl.store.filters import current, scan, select
-from rl.view import text
+from rl.store.filters import current, folder_and_filters, listed, scan
 
 MAX_SHOWN = 5
-SHOWN = "config", "libraries", "commits", "data", "backend", "seconds", "final"
+SHOWN = "config libraries commits data backend seconds final started_from reused imported"
+ACTIONS = {
+    "ls": "list arms with their scores, progress, date and compute time",
+    "show": "print each run's config, and what went wrong",
+    "diff": "say how A and B differ; each is a folder, or filters in quotes",
+    "label": "replace the note or the tags of runs",
+    "verify": "train a seed of each arm again, and keep its runs if the bits are equal",
+    "rm": "remove runs",
+}
+OPTIONS = {"sort": "ls", "top": "ls", "seeds": "ls", "note": "label", "tags": "label", "yes": "rm"}
 
 
 def main(argv: list[str]) -> int:
-    parser = Parser("runs", "Filters: study=cliff agent.lr=0.1 status=failed superseded=true")
-    parser.add_argument("action", choices=["ls", "show", "verify", "rm"])
-    parser.add_argument("words", nargs="*", metavar="RUNS|FILTER")
-    parser.add_argument("-y", "--yes", action="store_true", help="remove without asking")
+    actions = "".join(f"  {name:8}{purpose}\n" for name, purpose in ACTIONS.items())
+    examples = "Filters: study=cliff agent.lr=0.1 status=failed tags=paper superseded=true"
+    parser = Parser("runs", f"actions:\n{actions}\n{examples}")
+    add = parser.add_argument
+    add("action", choices=ACTIONS)
+    add("words", nargs="*", metavar="RUNS|FILTER")
+    add("--sort", metavar="METRIC", help="best first on each task; or by date or seconds")
+    add("--top", type=int, metavar="N", help="only the first N on each task")
+    add("--seeds", action="store_true", default=None, help="a line for each run")
+    add("--note", metavar="TEXT")
+    add("--tags", metavar="A,B")
+    add("-y", "--yes", action="store_true", default=None, help="remove without asking")
     args = parser.parse_intermixed_args(argv)
+    for option, action in OPTIONS.items():
+        if getattr(args, option) is not None and action != args.action:
+            raise InputError(f"--{option} goes with `runs {action}`")
+    if args.action == "diff":
+        return _diff(args.words)
     folder, filters = folder_and_filters(args.words)
     if args.action == "verify":
         return _verify(folder, filters)
-    every = scan(folder, filters)
     if args.action == "show":
-        rows = current(every, folder, filters)
-    else:  # removing an arm takes its older versions too, and the listing shows them first
-        rows = [row for row in select(every, filters) if not row["copy"]]
-    if not rows:
-        raise InputError("no runs match")
-    if args.action == "show":
-        _show(rows)
-        return 0
-    _list(rows)
-    if args.action == "ls":
-        return 0
-    if not args.yes:
+        return _show(current(scan(folder, filters), folder, filters))
+    rows = listed(folder, filters)  # removing an arm takes its older versions too
+    if args.action == "label":
+        return _label(rows, args.note, args.tags)
+    _list(rows, bool(args.seeds), args.sort, args.top)
+    return _remove(rows, args.yes) if args.action == "rm" else 0
+
+
+def _list(rows: list[Row], by_seed: bool, sort: str | None, top: int | None) -> None:
+    order = listing.ORDERS.get(sort or "")
+    if sort and not order:
+        from rl.analysis.finding import order_by
+
+        order = order_by(sort, rows)
+    print(listing_text.of_runs(listing.lines(rows, by_seed, order, top), sort))
+    seconds = listing_text.duration(listing.compute_seconds(rows))
+    print(f"\nRuns: {len(rows):,}. Compute time: {seconds}.")
+
+
+def _diff(words: list[str]) -> int:
+    roots = [
+        word.removeprefix("out=") for word in words if word.startswith("out=") and " " not in word
+    ]
+    sides = [word for word in words if not word.startswith("out=") or " " in word]
+    if len(sides) != 2:
+        raise InputError("give two runs or arms, as in: diff 'study=a agent=dqn' study=b")
+    rows = difference.differences(sides[0], sides[1], *roots[-1:])
+    header = ["", "", "A", "B"]
+    print(
+        listing_text.table(header, rows)
+        if rows
+        else "Their config, code and libraries are the same."
+    )
+    return 0
+
+
+def _label(rows: list[Row], note: str | None, tags: str | None) -> int:
+    if note is None and tags is None:
+        raise InputError("give --note TEXT, --tags A,B or both")
+    names = None if tags is None else [x for x in map(str.strip, tags.strip("[]").split(",")) if x]
+    for row in rows:
+        extras.label(Path(row["path"]), note, names)
+    print(f"Labelled {len(rows):,} runs.")
+    return 0
+
+
+def _remove(rows: list[Row], sure: bool) -> int:
+    if not sure:
         print(f"Remove these {len(rows)} runs for good? [y/N] ", end="", flush=True)
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             print("Nothing removed.")
             return 1
     removed = sum(arms.remove(Path(row["path"])) for row in rows)
-    print(
-        f"Removed {removed} runs."
-        + f" {len(rows) - removed} are running, and stay." * (removed < len(rows))
-    )
+    left = f" {len(rows) - removed} are running, and stay." * (removed < len(rows))
+    print(f"Removed {removed} runs.{left}")
     return 0
 
 
@@ -57,7 +111,7 @@ def _verify(folder: str, filters: list[str]) -> int:
 
     checks = verify(folder, filters)
     rows = [check.summary() for check in checks]
-    text.show(text.table(list(rows[0]), [list(map(str, row.values())) for row in rows]))
+    print(listing_text.table(list(rows[0]), [list(map(str, row.values())) for row in rows]))
     counts: Counter[str] = Counter()
     for row in rows:
         counts[row["result"]] += row["runs"]
@@ -65,25 +119,19 @@ def _verify(folder: str, filters: list[str]) -> int:
     return int(any(x.result in ("differs", "skipped") and not x.row["superseded"] for x in checks))
 
 
-def _list(rows: list[Row]) -> None:
-    groups: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
-    for row in rows:
-        version = " ".join([row["version"], *(x for x in ("superseded", "pending") if row[x])])
-        version += " verified" * (row["counts_as"] != row["version"])
-        groups[row["study"], row["task"], row["arm"], version][row["status"]] += 1
-    lines = [
-        [*key, ", ".join(f"{n} {s}" for s, n in counts.items())] for key, counts in groups.items()
-    ]
-    text.show(text.table(["study", "task", "arm", "version", "runs"], lines))
+def _show(rows: list[Row]) -> int:
+    import yaml
 
-
-def _show(rows: list[Row]) -> None:
+    if not rows:
+        raise InputError("no runs match")
     for row in rows[:MAX_SHOWN]:
         record = files.readable_record(Path(row["path"]))
-        details = {key: record[key] for key in SHOWN if key in record}
+        details = {key: record[key] for key in SHOWN.split() if key in record}
+        details |= msgspec.to_builtins(extras.read(row["path"]))
         print(f"# {row['path']}\nstatus: {row['status']}\ncommand: {record.get('command')}")
         print(yaml.safe_dump(details, sort_keys=False, default_flow_style=None, width=100))
         if row["error"]:
             print(record.get("traceback") or row["error"])
     if len(rows) > MAX_SHOWN:
         print(f"{len(rows) - MAX_SHOWN} more runs match; add a filter such as seed=0.")
+    return 0

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from rl.cli import Parser, folder_and_filters
+from rl.cli import Parser
 from rl.errors import InputError
-from rl.store.filters import current, scan
+from rl.store.filters import current, folder_and_filters, scan
 from rl.trained import Trained
 from rl.view import play, text
 

@@ -8,6 +8,7 @@ from rl.config.tree import Config, flatten, spell
 
 # These change how an agent learns a task, not what its undiscounted return means.
 LEARNING_KEYS = ("env.gamma", "env.features", "env.threshold")
+IMPORTED = "tdlab:imported"  # in place of an agent's `_target_`
 BUDGET_KEYS = ("steps", "episodes")
 
 
@@ -36,7 +37,11 @@ def label(arms: Sequence[Described]) -> list[tuple[str, str]]:
 
 def differing(configs: Sequence[Config]) -> list[str]:
     keys = sorted({key for config in configs for key in config}, key=_place)
-    return [key for key in keys if len({spell(config.get(key)) for config in configs}) > 1]
+    return [key for key in keys if _varies([config.get(key) for config in configs])]
+
+
+def _varies(values: list[object]) -> bool:
+    return values.count(values[0]) < len(values) and len(set(map(spell, values))) > 1
 
 
 def _place(key: str) -> tuple[bool, str]:
@@ -51,6 +56,10 @@ def describe(base: str, config: Config, keys: Sequence[str], prefix: str = "agen
             shown[schedule] = shown.pop(start)
             del shown[f"{schedule}.end"]
     return " ".join([base, *(f"{key}={spell(value)}" for key, value in shown.items())])
+
+
+def is_imported(config: Config) -> bool:
+    return config.get("agent._target_") == IMPORTED
 
 
 def is_task_key(key: str) -> bool:
@@ -77,6 +86,7 @@ def _label_arms(arms: Sequence[Described]) -> list[str]:
     configs = [arm.config for arm in arms]
     task_wide = [key for key in differing(configs) if key in BUDGET_KEYS]
     bases = [arm.name or describe(arm.config["agent.name"], arm.config, ["preset"]) for arm in arms]
+    bases = [x + " (imported)" * is_imported(arm.config) for x, arm in zip(bases, arms)]
     labels = [""] * len(arms)
     for members in _groups(len(arms), lambda i: bases[i]):
         keys = differing([configs[i] for i in members])

@@ -31,6 +31,7 @@ COMMON: dict[str, dict[str, Any]] = {
 }
 RUN: dict[str, Any] = {
     "preset": str | None,
+    "init_from": str | None,
     "steps": Count | None,
     "episodes": Count | None,
     "time_limit": bool,
@@ -57,6 +58,8 @@ class Settings(Struct, forbid_unknown_fields=True):
     job_minutes: Positive
     render: bool
     show: Show
+    note: str | None = None
+    tags: list[str | int | float] | str | None = None
 
 
 def locate(target: Any) -> Any:
@@ -89,7 +92,10 @@ def check(config: Config) -> Config:
         checked[group] = check_group(group, config[group])
     if checked["steps"] is None and checked["episodes"] is None:
         raise InputError("give a budget: steps=N or episodes=N")
-    return config | checked  # other keys are the user's own, for interpolation
+    checked = config | checked  # other keys are the user's own, for interpolation
+    if not checked["init_from"]:  # so that configs from before the key are the same arms
+        del checked["init_from"]
+    return checked
 
 
 def check_group(group: str, node: Config) -> Config:

@@ -16,8 +16,11 @@ from hydra.types import RunMode
 from rl.config import edits, hydra_keys, schema
 from rl.config.choice import SETTINGS, Choice, Chooser, Tasks
 from rl.config.compose import Composer, Pick
+from rl.config.labels import is_task_key
 from rl.config.precedence import Base
+from rl.config.search import Space
 from rl.config.tree import Config, flatten, is_within
+from rl.config.tuning import Tuning
 from rl.config.words import MAX_RUNS, Word, parse
 from rl.errors import InputError, unknown
 
@@ -40,12 +43,6 @@ class ArmEntry(msgspec.Struct, forbid_unknown_fields=True):
     tune: str = ""
 
 
-class Tuning(msgspec.Struct, forbid_unknown_fields=True):
-    grid: str = ""
-    seed: str | int = "range(1000,1005)"
-    metric: str = "mean_return"
-
-
 class SweepFile(msgspec.Struct, forbid_unknown_fields=True):
     overrides: str = ""
     arms: dict[str, str | ArmEntry] = {}
@@ -60,7 +57,8 @@ class Request(Generic[T]):
     composer: Composer
     tasks: T
     base: Base  # the first that was composed, for Hydra's own keys
-    tuning_metric: str
+    tuning: Tuning
+    spaces: list[Space]  # to search. Each has a sample among the choices
     sweep: str | None
 
     def by_study(self) -> Iterator["Request[T]"]:
@@ -68,10 +66,12 @@ class Request(Generic[T]):
         groups: dict[str, tuple[list[Choice], list[Choice]]] = defaultdict(lambda: ([], []))
         for i, some in enumerate((self.choices, self.trials)):
             for choice in some:
-                groups[repr(choice.settings)][i].append(choice)
+                groups[repr(choice.settings | {"note": None, "tags": None})][i].append(choice)
         for choices, trials in groups.values():
             settings = _settings((choices or trials)[0], self.sweep)
-            yield replace(self, choices=choices, trials=trials, settings=settings)
+            own = set(map(id, choices))
+            spaces = [space for space in self.spaces if id(space.sample) in own]
+            yield replace(self, choices=choices, trials=trials, settings=settings, spaces=spaces)
 
 
 def expand(
@@ -90,10 +90,12 @@ def expand(
         [word for word in words if not word.is_hydras and word.key != "sweep"]
         for words in (shared, typed)
     )
-    tuning_seeds = parse(f"seed={sweep.tune.seed}").values
-    expansion = _Expansion(composer, Chooser(tasks), tuning_seeds)
     entries = [(arm, ArmEntry(x) if isinstance(x, str) else x) for arm, x in sweep.arms.items()]
     entries = entries or [("", ArmEntry())]
+    tune = sweep.tune
+    grids = [_words(f"{tune.grid} {tune.search} {x.tune}", not tune.grid) for _, x in entries]
+    searching = bool(tune.search) or any(word.interval for grid in grids for word in grid)
+    expansion = _Expansion(composer, Chooser(tasks), tune.seeds, searching)
 
     first = expansion.groups([*shared, *_words(entries[0][1].overrides), *typed])
     base = composer.compose([picks[0] for picks in first])
@@ -102,8 +104,7 @@ def expand(
         shared = [parse(f"{key}={value}") for key, value in params.items()] + shared
     elif swept := next((word for word in typed if word.is_sweep), None):
         raise InputError(f"{swept.text} is a sweep: add -m, or write a list as '[1,2]'")
-    for arm, entry in entries:
-        grid = _words(f"{sweep.tune.grid} {entry.tune}")
+    for (arm, entry), grid in zip(entries, grids):
         expansion.add(arm, shared, _words(entry.overrides), grid, typed)
     # The command may leave out the agent or task that a key in the sweep's file is meant for.
     narrowed = any(word.key.startswith(("agent", "env")) for word in typed)
@@ -111,11 +112,12 @@ def expand(
     if strict:
         expansion.refuse_ignored([word.key for word in typed] if narrowed else None)
 
-    choices, trials = expansion.choices, expansion.trials
-    if {s for c in choices if c.grid for s in c.seeds} & {s for c in trials for s in c.seeds}:
-        raise InputError(f"seed must not overlap the tuning seeds, {sweep.tune.seed}")
+    choices, trials, spaces = expansion.choices, expansion.trials, expansion.spaces
+    tune.check(searching, {seed for choice in choices if choice.grid for seed in choice.seeds})
+    if len(spaces) * tune.trials * len(tune.seeds) > MAX_RUNS:
+        raise InputError(f"a search is limited to {MAX_RUNS:,} runs")
     settings = _settings(choices[0], name)
-    return Request(choices, trials, settings, composer, tasks, base, sweep.tune.metric, name)
+    return Request(choices, trials, settings, composer, tasks, base, tune, spaces, name)
 
 
 def _settings(choice: Choice, sweep: str | None) -> schema.Settings:
@@ -139,20 +141,26 @@ def _sweep_file(words: list[Word], composer: Composer) -> tuple[str | None, Swee
         return None, SweepFile()
     path = composer.find("sweep", word.values[0])
     try:  # as text throughout, so that an arm may be called `no` or `0.1`
-        return path.stem, msgspec.convert(yaml.load(path.read_bytes(), yaml.BaseLoader), SweepFile)
+        content = yaml.load(path.read_bytes(), yaml.BaseLoader)
+        return path.stem, msgspec.convert(content, SweepFile, strict=False)
     except (yaml.YAMLError, msgspec.ValidationError) as error:
         raise InputError(f"{path}: {' '.join(str(error).split())}") from None
 
 
-def _words(text: str) -> list[Word]:
+def _words(text: str, searching: bool = False) -> list[Word]:
     try:
-        return [parse(word) for word in shlex.split(text)]
+        return [parse(word, searching) for word in shlex.split(text)]
     except ValueError as error:
         raise InputError(f"in the sweep's file: {error}") from None
 
 
 class _Expansion:
-    def __init__(self, composer: Composer, chooser: Chooser, tuning_seeds: list[Any]) -> None:
+    def __init__(
+        self, composer: Composer, chooser: Chooser, tuning_seeds: list[Any], searching: bool
+    ) -> None:
+        self.searching = searching
+        self.spaces: list[Space] = []
+        self.probes: list[Choice] = []  # of the spaces
         self.composer, self.chooser, self.tuning_seeds = composer, chooser, tuning_seeds
         self.choices: list[Choice] = []
         self.trials: list[Choice] = []
@@ -178,13 +186,17 @@ class _Expansion:
             for word in sorted(layer, key=lambda word: word.key.startswith("only."))
         ]
         plain = [word for word in words if not self._is_group(word)]
+        for word in grid if self.searching else ():
+            if self._is_group(word) or word.key == "seed" or is_task_key(word.key):
+                raise InputError(f"{word.key} cannot be searched; sweep it, or make it an arm")
         for picks in product(*self.groups(words)):
             base = self.composer.compose(list(picks))
             self.known |= flatten(base.config).keys()
             active = self._active(base.config, plain)
             tuned = {key: w.values for key, w in active if any(w is each for each in grid)}
             chosen = {pick.group: pick.option for pick in picks}
-            for choice, is_trial in self._grid(base, active, bool(tuned)):
+            searched = [(key, word) for key, word in active if key in tuned and self.searching]
+            for choice, is_trial in self._grid(base, active, bool(tuned), searched):
                 intact = all(
                     (choice.values | chosen).get(w.key, w.values[0]) in w.values for w in own
                 )
@@ -227,7 +239,11 @@ class _Expansion:
         return key
 
     def _grid(
-        self, base: Base, active: list[tuple[str, Word]], tuned: bool
+        self,
+        base: Base,
+        active: list[tuple[str, Word]],
+        tuned: bool,
+        searched: list[tuple[str, Word]],
     ) -> Iterator[tuple[Choice, bool]]:
         seeds = next(
             (word.values for key, word in active if key == "seed" and word.prefix != "~"), []
@@ -236,12 +252,20 @@ class _Expansion:
         for key, word in active:
             if is_within(key, SETTINGS) and word.is_sweep:
                 raise InputError(f"{key} takes one value")
+        active = [(key, word) for key, word in active if key not in dict(searched)]
         arms = math.prod(len(word.values) for _, word in active)
         self.runs += arms * max(1, len(seeds))
         if len(self.choices) + arms > MAX_ARMS or self.runs > MAX_RUNS:
             raise InputError(f"a sweep is limited to {MAX_ARMS:,} arms and {MAX_RUNS:,} runs")
         for values in product(*(word.values for _, word in active)):
             made = [edits.Edit(k, x, w.prefix == "~") for (k, w), x in zip(active, values)]
+            if searched:
+                self.spaces.append(space := Space(self.chooser, base, made, seeds))
+                space.add(searched)
+                self.probes += space.probes()
+                space.sample = self.probes[-1]
+                yield space.sample, False
+                continue
             for is_trial in (False, True)[: 1 + tuned]:
                 for choice in self.chooser.choices(
                     base, made, self.tuning_seeds if is_trial else seeds
@@ -259,11 +283,12 @@ class _Expansion:
         asked = {
             key for word in (self.targets if words is None else words) for key in self.targets[word]
         }
-        heeded = {key for choice in self.choices for key in choice.changed}
+        every = self.choices + self.probes
+        heeded = {key for choice in every for key in choice.changed}
         for key, reason in self.choices[0].dead.items():
             if all(key in choice.dead for choice in self.choices):
                 raise InputError(f"{key}, in your config file, would change nothing: {reason}")
-        for choice in self.choices:
+        for choice in every:
             for key, reason in choice.ignored.items():
                 if key not in heeded and is_within(key, asked):
                     raise InputError(f"{key} would change nothing: {reason}")

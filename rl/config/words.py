@@ -5,13 +5,19 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Glob, Override
+from hydra.core.override_parser.types import Glob, IntervalSweep, Override
 from hydra.errors import HydraException
 
 from rl.errors import InputError
 
 MAX_RUNS = 1_000_000
-TEXT_KEYS = {"out", "study", "env.map", "env.file"}
+TEXT_KEYS = {"out", "study", "note", "init_from", "env.map", "env.file"}
+
+
+class Interval(NamedTuple):
+    low: float
+    high: float
+    log: bool
 
 
 class Word(NamedTuple):
@@ -21,6 +27,7 @@ class Word(NamedTuple):
     key: str
     values: list[Any]  # for a glob, one Glob
     text: str
+    interval: Interval | None = None  # for a search; `values` are then its two ends
 
     @property
     def is_sweep(self) -> bool:
@@ -31,7 +38,7 @@ class Word(NamedTuple):
         return self.key.startswith(("hydra.", "hydra/"))
 
 
-def parse(text: str) -> Word:
+def parse(text: str, searching: bool = False) -> Word:
     left, equals, raw = text.partition("=")
     key = left.lstrip("+~")
     prefix = left.removesuffix(key)
@@ -51,6 +58,10 @@ def parse(text: str) -> Word:
         values = [override.value()]
         if key in TEXT_KEYS and not isinstance(values[0], str | None):
             values = [raw]
+    elif key == "note":  # a sentence may have a comma
+        values = [raw]
+    elif isinstance(sweep := override._value, IntervalSweep):
+        return Word(prefix, key, [sweep.start, sweep.end], text, _interval(sweep, text, searching))
     elif isinstance(override._value, Glob):
         values = [override._value]
     elif override.is_choice_sweep() or override.is_range_sweep():
@@ -63,3 +74,14 @@ def parse(text: str) -> Word:
     if not 0 < len(values) <= MAX_RUNS:
         raise InputError(f"'{text}' must give between 1 and {MAX_RUNS:,} values")
     return Word(prefix, key, values, text)
+
+
+def _interval(sweep: Any, text: str, searching: bool) -> Interval:
+    if not searching:
+        raise InputError(f"'{text}': an interval belongs in `tune: search:` of a sweep's file")
+    if strange := sweep.tags - {"log"}:
+        raise InputError(f"'{text}': the only tag is log, not {min(strange)}")
+    if not (0 if sweep.tags else -math.inf) < sweep.start < sweep.end < math.inf:
+        above = " and above 0" * bool(sweep.tags)
+        raise InputError(f"'{text}': an interval's start must be below its end{above}")
+    return Interval(sweep.start, sweep.end, bool(sweep.tags))

@@ -9,22 +9,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rl.core import Array, Spec
+from rl.core import Array, Finite, Spec
 from rl.jit import kernel, part
 
-GRAVITY, DT = 9.8, 0.2
+DT = 0.2
 MAX_SPINS = (4 * math.pi, 9 * math.pi)
 
 
 @kernel
-def _rates(state: Array, rates: Array, dt: float, torque: float) -> Array:
+def _rates(state: Array, rates: Array, dt: float, torque: float, gravity: float) -> Array:
     """The derivative at `state + dt * rates`."""
     shoulder, elbow = state[0] + dt * rates[0], state[1] + dt * rates[1]
     spin1, spin2 = state[2] + dt * rates[2], state[3] + dt * rates[3]
     sin, cos = math.sin(elbow), math.cos(elbow)
     inertia, coupling = 3.5 + cos, 1.25 + 0.5 * cos
-    weight = 0.5 * GRAVITY * math.sin(shoulder + elbow)
-    load = 1.5 * GRAVITY * math.sin(shoulder) + weight - spin2 * (0.5 * spin2 + spin1) * sin
+    weight = 0.5 * gravity * math.sin(shoulder + elbow)
+    load = 1.5 * gravity * math.sin(shoulder) + weight - spin2 * (0.5 * spin2 + spin1) * sin
     drive = torque + coupling / inertia * load - 0.5 * spin1**2 * sin - weight
     change2 = drive / (1.25 - coupling**2 / inertia)
     return np.array((spin1, spin2, -(coupling * change2 + load) / inertia, change2))
@@ -34,6 +34,8 @@ def _rates(state: Array, rates: Array, dt: float, torque: float) -> Array:
 class Acrobot(NamedTuple):
     state: Array  # the angles of shoulder and elbow, then their velocities
     rng: np.random.Generator
+    gravity: float
+    torque: float
 
     @property
     def twin(self) -> str:
@@ -50,11 +52,11 @@ class Acrobot(NamedTuple):
         return self.observe()
 
     def step(self, action: int) -> tuple[Array, float, bool, bool]:
-        s, torque = self.state, action - 1.0
-        k1 = _rates(s, s, 0.0, torque)  # fourth-order Runge-Kutta
-        k2 = _rates(s, k1, DT / 2, torque)
-        k3 = _rates(s, k2, DT / 2, torque)
-        k4 = _rates(s, k3, DT, torque)
+        s, torque = self.state, (action - 1.0) * self.torque
+        k1 = _rates(s, s, 0.0, torque, self.gravity)  # fourth-order Runge-Kutta
+        k2 = _rates(s, k1, DT / 2, torque, self.gravity)
+        k3 = _rates(s, k2, DT / 2, torque, self.gravity)
+        k4 = _rates(s, k3, DT, torque, self.gravity)
         for i in range(4):
             s[i] += DT / 6 * (k1[i] + 2 * k2[i] + 2 * k3[i] + k4[i])
         for i in range(2):
@@ -69,5 +71,5 @@ class Acrobot(NamedTuple):
         return np.array((angles[0], angles[1], angles[2], angles[3], s[2], s[3]), np.float32)
 
 
-def acrobot(rng: np.random.Generator) -> Acrobot:
-    return Acrobot(np.zeros(4), rng)
+def acrobot(rng: np.random.Generator, gravity: Finite = 9.8, torque: Finite = 1.0) -> Acrobot:
+    return Acrobot(np.zeros(4), rng, float(gravity), float(torque))

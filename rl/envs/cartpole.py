@@ -9,18 +9,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rl.core import Array, Spec
+from rl.core import Array, Finite, Positive, Spec
 from rl.jit import part
 
-GRAVITY, FORCE, DT = 9.8, 10.0, 0.02
-POLE_MASS, TOTAL_MASS, HALF_LENGTH = 0.1, 1.1, 0.5
-MAX_X, MAX_ANGLE = 2.4, math.radians(12)
+DT, MAX_X, MAX_ANGLE = 0.02, 2.4, math.radians(12)
 
 
 @part
 class CartPole(NamedTuple):
     state: Array  # position, velocity, angle, angular velocity
     rng: np.random.Generator
+    gravity: float
+    force: float
+    pole_mass: float
+    total_mass: float
+    half_length: float
 
     @property
     def twin(self) -> str:
@@ -40,15 +43,25 @@ class CartPole(NamedTuple):
         s = self.state
         x, speed, angle, spin = s[0], s[1], s[2], s[3]
         sin, cos = math.sin(angle), math.cos(angle)
-        force = FORCE if action == 1 else -FORCE
-        push = (force + POLE_MASS * HALF_LENGTH * spin**2 * sin) / TOTAL_MASS
-        inertia = HALF_LENGTH * (4 / 3 - POLE_MASS * cos**2 / TOTAL_MASS)
-        spin_change = (GRAVITY * sin - cos * push) / inertia
-        speed_change = push - POLE_MASS * HALF_LENGTH * spin_change * cos / TOTAL_MASS
+        force = self.force if action == 1 else -self.force
+        push = (force + self.pole_mass * self.half_length * spin**2 * sin) / self.total_mass
+        inertia = self.half_length * (4 / 3 - self.pole_mass * cos**2 / self.total_mass)
+        spin_change = (self.gravity * sin - cos * push) / inertia
+        speed_change = (
+            push - self.pole_mass * self.half_length * spin_change * cos / self.total_mass
+        )
         s[0], s[1] = x + DT * speed, speed + DT * speed_change
         s[2], s[3] = angle + DT * spin, spin + DT * spin_change
         return s.astype(np.float32), 1.0, abs(s[0]) > MAX_X or abs(s[2]) > MAX_ANGLE, False
 
 
-def cartpole(rng: np.random.Generator) -> CartPole:
-    return CartPole(np.zeros(4), rng)
+def cartpole(
+    rng: np.random.Generator,
+    gravity: Finite = 9.8,
+    force: Finite = 10.0,
+    cart_mass: Positive = 1.0,
+    pole_mass: Positive = 0.1,
+    pole_length: Positive = 1.0,
+) -> CartPole:
+    constants = gravity, force, pole_mass, cart_mass + pole_mass, pole_length / 2
+    return CartPole(np.zeros(4), rng, *map(float, constants))

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rl.core import Array, Spec
+from rl.core import Array, Finite, Spec
 from rl.jit import part
 
-FORCE, GRAVITY = 0.001, 0.0025
 LEFT, FLAG, RIGHT, MAX_SPEED = -1.2, 0.5, 0.6, 0.07
 
 
@@ -19,6 +18,8 @@ LEFT, FLAG, RIGHT, MAX_SPEED = -1.2, 0.5, 0.6, 0.07
 class MountainCar(NamedTuple):
     state: Array  # position, velocity
     rng: np.random.Generator
+    gravity: float
+    force: float
 
     @property
     def twin(self) -> str:
@@ -34,7 +35,7 @@ class MountainCar(NamedTuple):
 
     def step(self, action: int) -> tuple[Array, float, bool, bool]:
         x, speed = self.state[0], self.state[1]
-        speed += (action - 1) * FORCE - GRAVITY * math.cos(3 * x)
+        speed += (action - 1) * self.force - self.gravity * math.cos(3 * x)
         speed = min(max(speed, -MAX_SPEED), MAX_SPEED)
         x = min(max(x + speed, LEFT), RIGHT)
         if x == LEFT and speed < 0:
@@ -43,5 +44,7 @@ class MountainCar(NamedTuple):
         return self.state.astype(np.float32), -1.0, x >= FLAG and speed >= 0, False
 
 
-def mountain_car(rng: np.random.Generator) -> MountainCar:
-    return MountainCar(np.zeros(2), rng)
+def mountain_car(
+    rng: np.random.Generator, gravity: Finite = 0.0025, force: Finite = 0.001
+) -> MountainCar:
+    return MountainCar(np.zeros(2), rng, float(gravity), float(force))

@@ -14,6 +14,7 @@ from rl.build import Setup
 from rl.config.tree import Config
 from rl.origin import sources
 from rl.store import damage, files
+from rl.store.arms import belongs
 from rl.store.writer import mend_events, write_record
 
 if TYPE_CHECKING:  # workers import this module, and need no Hydra
@@ -35,6 +36,7 @@ class Arm:
     folder: Path = Path()
     extra: dict[str, Any] = field(default_factory=dict)  # for the record
     diff: str = ""
+    starts: dict[int, Path] = field(default_factory=dict)  # by seed, the run that it starts from
 
     @property
     def config(self) -> Config:
@@ -83,11 +85,6 @@ class Arm:
             lock.close()
 
 
-def _belongs(record: files.Record, run: Path, seed: int) -> bool:
-    named = run.parent.name.endswith(f"-{record['arm']}-{record['version']}")
-    return named and record["config"]["seed"] == seed
-
-
 Batch = tuple[Arm, list[int]]
 
 
@@ -100,6 +97,7 @@ class Entry:
     reasons: list[str] = field(default_factory=list)  # why stored runs do not serve
     why_slow: list[str] = field(default_factory=list)
     stored: dict[int, Path] = field(default_factory=dict)  # the runs that were found done
+    elsewhere: dict[int, Path] = field(default_factory=dict)  # finished, in another study
     damaged: list[str] = field(default_factory=list)
 
     @property
@@ -119,7 +117,9 @@ class Entry:
         for folder in filter(Path.exists, self.folders):
             for seed in self.arms.keys() - self.stored.keys():
                 record = files.readable_record(run := folder / f"seed_{seed}")
-                if record and not _belongs(record, run, seed):
+                if record and not (
+                    belongs(record, folder.name) and record["config"]["seed"] == seed
+                ):
                     if mend:  # it may be the only copy of another run
                         run.rename(run.with_name(f"misplaced_{time.time_ns()}"))
                     continue
@@ -131,6 +131,10 @@ class Entry:
                 self.stored[seed] = run
                 if mend:
                     mend_events(run, record)
+        return self.unmade
+
+    @property
+    def unmade(self) -> list[int]:
         return [seed for seed in self.arms if seed not in self.stored]
 
     def batches(self, seeds: list[int]) -> Iterator[Batch]:

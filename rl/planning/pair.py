@@ -29,6 +29,7 @@ class Pair(NamedTuple):
     seconds: float  # a rough guess for one run
     built_in: bool  # only our own compiled code runs
     why_slow: list[str]  # what is not compiled though it was meant to be
+    starts: dict[int, Path]  # by seed, the stored run that it starts from
 
 
 def try_pair(config: Config, preparer: Preparer) -> Pair:
@@ -66,4 +67,5 @@ def try_pair(config: Config, preparer: Preparer) -> Pair:
     seconds = RUN_SECONDS + steps * step_seconds(task.env, agent, config["agent"])
     slow = [why for each in state.members(agent) if (why := getattr(each, "why_slow", None))]
     slow = [] if here is not setup else slow
-    return Pair(setup, modules, read | prepared.read, seconds, ours and compilable(agent), slow)
+    built_in = ours and compilable(agent)
+    return Pair(setup, modules, read | prepared.read, seconds, built_in, slow, {})

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from rl.origin import module_state, provenance, reads, sources
 from rl.planning import identity
 from rl.planning.arm import Arm, Entry
 from rl.planning.identity import digest
-from rl.planning.pair import try_pair
+from rl.planning.pair import Pair, try_pair
 from rl.planning.prepare import Preparer
 from rl.store.arms import Folder, Study, folder_name
 
@@ -35,8 +34,7 @@ def make_plan(
         for key in new:
             for old_key in forerunners.take(groups[key][0], winners, as_then):
                 study.move(old_key, key)
-    trace = cache(sources.trace)
-    plan = [make_entry(key, some, preparer, trace) for key, some in groups.items()]
+    plan = [make_entry(key, some, preparer, preparer.trace) for key, some in groups.items()]
     for entry in plan:
         place(entry, study)
     return plan
@@ -62,7 +60,7 @@ def make_entry(
     first, tried = choices[0], []
     for choice in choices if first.by_seed else [first]:
         try:
-            tried.append(try_pair(choice.config, preparer))
+            tried.append(_try(choice, choices if not first.by_seed else [choice], preparer))
         except Exception as error:
             reason = error if isinstance(error, InputError) else cause(error)
             pair = f"{choice.config['agent']['name']} on {choice.config['env']['name']}"
@@ -76,6 +74,7 @@ def make_entry(
         sources.remember(Path(path).absolute() for path in data)
         setup = replace(each.setup, script=each.setup.script.with_assigned(assigned))
         arms.append(Arm(setup, code, libraries, data, each.seconds, each.built_in, key))
+        arms[-1].starts = each.starts
         arms[-1].extra = {"fitted": first.fitted} | (
             {"by_seed": first.by_seed} if first.by_seed else {}
         )
@@ -89,6 +88,19 @@ def make_entry(
         task = {k: x for k, x in identity.template(named).items() if is_task_key(k)}
         entry.notes = {"name": named.name, "order": named.order, "task": digest(task, 10)}
     return entry
+
+
+def _try(choice: Choice, alike: list[Choice], preparer: Preparer) -> Pair:
+    pair = try_pair(choice.config, preparer)
+    if "init_from" not in choice.config:
+        return pair
+    from rl.planning import transfer
+
+    seeds = [seed for each in alike for seed in each.seeds]
+    runs, origin = preparer.finder.starts(choice.config, seeds, choice.settings["out"])
+    setup = replace(pair.setup, inputs=pair.setup.inputs | {"init_from": origin})
+    transfer.check(runs[seeds[0]], replace(setup, config=setup.config | {"device": "cpu"}))
+    return pair._replace(setup=setup, starts=runs, modules=pair.modules | {transfer.__name__})
 
 
 def _version(choice: Choice, arm: Arm) -> str:

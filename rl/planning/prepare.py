@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +21,10 @@ from rl.core import Transition
 from rl.envs.findings import Findings
 from rl.envs.task import Task
 from rl.errors import InputError, cause
-from rl.origin import sources
+from rl.origin import provenance, sources
 from rl.origin.script import Script, gather
 from rl.planning import defaults, trial, twins
+from rl.planning.starts import Finder
 from rl.planning.unused import unused
 from rl.store.names import to_stored
 
@@ -46,6 +48,8 @@ class Preparer:
     def __init__(self, config_dirs: Sequence[Path]) -> None:
         self.dirs = config_dirs
         self.remote = False  # whether the runs go to a cluster
+        self.finder, self.trace = Finder(), cache(sources.trace)
+        self.git_state = cache(provenance.git_state)
         self._tasks: dict[str, Prepared | InputError] = {}
         self._scripts: dict[tuple[str, ...], Script] = {}
 

@@ -92,6 +92,18 @@ def execute(arm: Arm, seed: int, control: Control, watch: Any = None) -> str:
         lock.close()
 
 
+def begin(arm: Arm, seed: int, watch: Any, resuming: bool = False) -> Training:
+    if not arm.starts:
+        return Training(for_seed(arm.setup, seed), seed, watch)
+    from rl.planning import transfer
+
+    setup = for_seed(transfer.with_ranges_of(arm.starts[seed], arm.setup), seed)
+    training = Training(setup, seed, watch)
+    if not resuming:
+        transfer.load(arm.starts[seed], training.agent, setup, training.task.spec)
+    return training
+
+
 def _attempt(arm: Arm, seed: int, control: Control, watch: Any, before: files.Record) -> str:
     writer = RunWriter(arm.path(seed), arm.record(seed), arm.setup.inputs, arm.diff)
     stopwatch, read = _Stopwatch(), set[Path]()
@@ -101,10 +113,11 @@ def _attempt(arm: Arm, seed: int, control: Control, watch: Any, before: files.Re
         saved = writer.resume()
         if saved is None:
             _count_restart(writer.record, before)
-        setup = for_seed(arm.setup, seed)
-        writer.record["trial"] = msgspec.to_builtins(setup.findings)
         with watching():
-            training = Training(setup, seed, watch)
+            training = begin(arm, seed, watch, resuming=saved is not None)
+        writer.record["trial"] = msgspec.to_builtins(training.findings)
+        if arm.starts:
+            writer.record["started_from"] = "/".join(arm.starts[seed].parts[-3:])
         writer.record |= {"task": training.facts, "backend": _backend(training, arm)}
         if saved is not None:
             training.load_state_dict(saved)
@@ -136,7 +149,8 @@ def _attempt(arm: Arm, seed: int, control: Control, watch: Any, before: files.Re
         writer.add_episodes(training.take_episodes())
         outcome |= {"step": training.step, "episode": training.episode}
         outcome["pace"] = training.pace.summary()
-    outside = (path for path in read if path.parent != writer.run)
+    stores = writer.run, arm.starts.get(seed), arm.starts and arm.starts[seed].parent
+    outside = (path for path in read if path.parent not in stores)
     writer.record["data"] = reads.digests(outside) | arm.data
     writer.close(status, final, seconds=stopwatch.seconds, **outcome)
     return status

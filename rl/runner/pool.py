@@ -12,8 +12,8 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from typing import Any
+from contextlib import contextmanager, nullcontext, suppress
+from typing import Any, NamedTuple
 
 from rl.errors import RunError
 from rl.planning.arm import Arm, Batch
@@ -70,14 +70,31 @@ class _Worker:
         return f"its worker exited with status {code}"
 
 
+class _Crew(NamedTuple):
+    news: queue.SimpleQueue[Any]
+    workers: list[_Worker]
+
+
+kept: list[_Crew] = []
+
+
+@contextmanager
+def keeping() -> Iterator[None]:
+    """Workers stay from one `run` to the next, as starting them takes over a second."""
+    kept.append(_Crew(queue.SimpleQueue(), []))
+    try:
+        yield
+    finally:
+        _stop(kept.pop().workers)
+
+
 def run(
     work: Sequence[Batch], n_workers: int, checkpoint_seconds: float, progress: Progress
 ) -> None:
     waiting = deque(split(work, BATCH_SECONDS))
-    news: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    workers: list[_Worker] = []
     busy: list[Batch] = []  # held by another sweep; tried again until that is done with them
-    try:
+    with nullcontext() if kept else keeping():
+        news, workers = kept[-1]
         while waiting or busy or any(worker.runs for worker in workers):
             idle = [worker for worker in workers if not worker.runs]
             while len(workers) < n_workers and len(idle) < len(waiting):
@@ -111,8 +128,6 @@ def run(
                     arm.record_failure(seed, cause)
                     progress.ended(worker, arm, "failed")
                     waiting.extendleft((arm, [seed]) for arm, seed in reversed(worker.runs))
-    finally:
-        _stop(workers)
 
 
 def _stop(workers: list[_Worker]) -> None:

@@ -4,19 +4,17 @@ import json
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
 from typing import Any
 
 from rl import chance
 from rl.config.sweep import Request
 from rl.errors import RunError
-from rl.origin import provenance, sources
+from rl.origin import sources
 from rl.planning.arm import Arm, Batch, Entry
-from rl.planning.trial import for_seed
-from rl.runner import cluster, job, pool
+from rl.runner import cluster, job, pool, reuse
 from rl.runner.progress import Progress
+from rl.store import extras
 from rl.store.arms import Study
-from rl.training.run import Training
 
 QUICK_SECONDS = 2.0  # about what starting workers costs
 MAX_NAMED = 5
@@ -27,7 +25,11 @@ def plan_name(plan: Sequence[Entry]) -> str:
 
 
 def execute(
-    plan: Sequence[Entry], study: Study, request: Request, command: str, watch: Any = None
+    plan: Sequence[Entry],
+    study: Study,
+    request: Request,
+    command: str,
+    watch: Any = None,
 ) -> int:
     """Makes the runs that are missing, and says how many those were."""
     try:
@@ -38,11 +40,11 @@ def execute(
         names = {(e.notes["name"], e.notes["task"]) for e in plan if "name" in e.notes}
         study.release_names({entry.arm.key for entry in plan}, names)
         study.save_plan(plan_name(plan), {entry.arm.key: entry.seeds for entry in plan})
-        work = [batch for entry in plan for batch in entry.batches(entry.missing(mend=True))]
+        _gather(plan, study)
+        work = [batch for entry in plan for batch in entry.batches(entry.unmade)]
         explain(plan)
-        git_state = cache(provenance.git_state)
         for arm, _ in work:
-            commits, arm.diff = git_state(frozenset(arm.code.files.values()))
+            commits, arm.diff = request.tasks.git_state(frozenset(arm.code.files.values()))
             arm.extra |= {"commits": commits, "command": command}
         try:
             if work and cluster.wanted(request):
@@ -56,6 +58,21 @@ def execute(
     except OSError as error:
         raise RunError.unwritable(error) from error
     return sum(len(seeds) for _, seeds in work)
+
+
+def _gather(plan: Sequence[Entry], study: Study) -> None:
+    """Finds the runs that are done, here or in another study, and labels all of them."""
+    for entry in plan:
+        entry.missing(mend=True)
+    reuse.find(plan, study.path)
+    studies = {run.parents[1].name for entry in plan for run in entry.elsewhere.values()}
+    if copied := sum(map(reuse.copy, plan)):
+        print(f"Runs copied from {', '.join(sorted(studies))}: {copied:,}", file=sys.stderr)
+    for entry in plan:
+        for choice in entry.choices:
+            note, tags = choice.settings.get("note"), choice.settings.get("tags")
+            for seed in choice.seeds if (note, tags) != (None, None) else ():
+                extras.label(entry.path(seed), note, tags)
 
 
 def explain(plan: Sequence[Entry]) -> None:
@@ -83,7 +100,7 @@ def rehearse(arm: Arm, seed: int, watch: Any) -> None:
     """Train for the watching alone, and store nothing."""
     job.load_code(arm)
     with chance.aside(seed), suppress(FloatingPointError):
-        training = Training(for_seed(arm.setup, seed), seed, watch)
+        training = job.begin(arm, seed, watch)
         while not training.done:
             training.advance(lambda: None)
             training.take_episodes()
@@ -97,7 +114,7 @@ def run_here(
     watch: Any = None,
 ) -> None:
     seconds = sum(arm.seconds * len(seeds) for arm, seeds in work)
-    quick = seconds < QUICK_SECONDS and all(arm.built_in for arm, _ in work)
+    quick = seconds < QUICK_SECONDS and all(arm.built_in for arm, _ in work) and not pool.kept
     # If a file was edited after this process imported it, only a new process runs the edit.
     here = (single or quick) and all(arm.code.is_fresh() for arm, _ in work)
     # Compiled code in this process may hold what a script had assigned before.

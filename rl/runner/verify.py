@@ -99,7 +99,7 @@ def verify(root: str | Path, words: Sequence[str]) -> list[Check]:
 def _candidates(rows: Sequence[Row]) -> Iterator[Check]:
     by_folder, study_at = defaultdict(list), cache(Study)
     for row in rows:
-        if row["status"] == "finished" and not row["copy"]:
+        if row["status"] == "finished" and not (row["copy"] or row["imported"]):
             by_folder[Path(row["path"]).parent].append(row)
     for path, runs in by_folder.items():
         study = study_at(path.parent)
@@ -114,10 +114,10 @@ def _candidates(rows: Sequence[Row]) -> Iterator[Check]:
             yield check
 
 
-def _choice(record: files.Record) -> Choice:
+def _choice(record: files.Record, out: str = "") -> Choice:
     config = dict(record["config"])
     seeds, fitted, by_seed = [config.pop("seed")], record.get("fitted", []), record.get("by_seed")
-    return Choice(config, seeds, {}, {}, {}, fitted, {}, by_seed or {})
+    return Choice(config, seeds, {"out": out}, {}, {}, fitted, {}, by_seed or {})
 
 
 def _settings(folder: Folder) -> Config:
@@ -137,7 +137,10 @@ def _prepare(check: Check, scratch: Path, trace: Trace) -> None:
     try:
         preparer, choices = (
             _Recalling(run, record),
-            list(map(_choice, [record, *(x for x in others if x != record)])),
+            [
+                _choice(x, str(run.parents[2]))
+                for x in (record, *(x for x in others if x != record))
+            ],
         )
         entry = make_entry(check.row["arm_id"], choices, preparer, trace)
     except InputError as error:

@@ -56,13 +56,14 @@ def main() -> None:
     try:
         while not control.stop and (batch := batches.get()):
             arm, seeds = batch
-            if arm.version not in checked:
+            made_of = repr((arm.code.digests, arm.setup.script.digest))
+            if made_of not in checked:
                 job.load_code(arm)
                 module_state.assign(arm.setup.script.assigned)
                 if sources.trace(arm.code.files).digests != arm.code.digests:
                     send("fatal", "the source code changed during the sweep; run it again")
                     break
-                checked.add(arm.version)
+                checked.add(made_of)
             if edited := [x for x, then in arm.data.items() if reads.digest(Path(x)) != then]:
                 send("fatal", f"{edited[0]} changed during the sweep; run it again")
                 break

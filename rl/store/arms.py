@@ -38,6 +38,7 @@ class Notes(msgspec.Struct, omit_defaults=True):
     order: int = LAST
     task: str | None = None
     tuned: dict[str, Any] = {}
+    search: dict[str, Any] = {}  # its metric, and what each trial tried and scored
 
 
 def read_notes(folder: Path) -> Notes:
@@ -46,6 +47,11 @@ def read_notes(folder: Path) -> Notes:
     except files.Unreadable as error:
         warn(f"{error}; the command that made its runs will write it again")
         return Notes()
+
+
+def belongs(record: files.Record, folder: str) -> bool:
+    """Whether a folder of this name, or a copy of one, is that of the record's arm and version."""
+    return f"-{record['arm']}-{record['version']}" in folder
 
 
 def folder_name(config: Config, changed: Config, key: str, version: str) -> str:
@@ -67,9 +73,7 @@ class Folder:
 
     def records(self) -> Iterator[files.Record]:
         found = filter(None, map(files.readable_record, self.path.glob("seed_*")))
-        return (
-            each for each in found if self.path.name.endswith(f"{each['arm']}-{each['version']}")
-        )
+        return (each for each in found if belongs(each, self.path.name))
 
     @cached_property
     def sample(self) -> files.Record:
@@ -177,6 +181,7 @@ def remove(run: Path) -> bool:
     lock.close()
     for path in files.own_files(run):
         path.unlink()
+    (run / files.EXTRAS).unlink(missing_ok=True)
     with suppress(OSError):  # the user keeps something there
         run.rmdir()
     if not any(run.parent.glob(f"*/{files.RECORD}")):

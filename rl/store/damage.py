@@ -1,5 +1,6 @@
 """Whether a run's files hold what its record says that they must."""
 
+import os
 import zipfile
 from pathlib import Path
 from typing import NamedTuple
@@ -46,6 +47,15 @@ def state(run: Path, record: Record) -> State:
     if name := damaged_file(run, record, scores_only=True):
         return State("damaged", f"{name} is missing, cut short or changed")
     return State(status, record.get("error"))
+
+
+def has_its_sizes(run: str, record: Record) -> bool:
+    """A quick look, which misses a change that leaves a file as long as it was."""
+    try:
+        sizes = ((os.stat(f"{run}/{name}").st_size, x[0]) for name, x in record["files"].items())  # noqa: PTH116
+        return all(found == expected for found, expected in sizes)
+    except (OSError, KeyError):
+        return False
 
 
 def is_done(run: Path, record: Record) -> bool:

@@ -2,8 +2,9 @@
 
 import struct
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import google_crc32c
@@ -11,6 +12,7 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 
 from rl.config.tree import Config, flatten, spell
+from rl.errors import InputError
 
 UNLISTED = {"seed", "env._target_", "agent._target_", "env.layout"}
 
@@ -62,6 +64,19 @@ def histograms(found: Iterable[dict[str, Any]], when: float, axis: str) -> bytes
         )
         frames.append(_frame(event))
     return b"".join(frames)
+
+
+def read(path: Path) -> Iterator[Any]:
+    """Any program's events. A last one that is cut short is left out."""
+    with path.open("rb") as file:
+        while len(head := file.read(12)) == 12 and any(head):  # a crash may leave zeros
+            if head != _length(size := int.from_bytes(head[:8], "little")):
+                raise InputError(f"{path} is damaged, or is no event file")
+            data, checksum = file.read(size), file.read(4)
+            if checksum == _checksum(data):
+                yield Event.FromString(data)
+            elif file.read(4096).strip(b"\0"):
+                raise InputError(f"{path} is damaged")
 
 
 @lru_cache(maxsize=64)

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -23,6 +23,7 @@ FORMAT = 2
 RECORD, SCALARS, EPISODES, AGENT = "run.json", "scalars.jsonl", "episodes.bin", "agent.npz"
 INPUTS, DIFF, CHECKPOINT, LOCK = "inputs.json", "code.diff", "checkpoint.pkl", "lock"
 TASK, MASKS, HISTOGRAMS = "task.pkl", "masks.npy", "histograms.jsonl"
+EXTRAS = "extras.json"
 EVENTS = re.compile(r"events\.out\.(tfevents|superseded)\.\d+")
 DONE = ("finished", "diverged")
 _OURS = {RECORD, SCALARS, EPISODES, AGENT, INPUTS, DIFF, CHECKPOINT, LOCK, TASK, MASKS, HISTOGRAMS}
@@ -99,20 +100,32 @@ def read_json(path: Path, kind: type[T]) -> T:
 
 def read_record(run: Path) -> Record:
     """In today's format, with import paths in its config. Empty if there is none."""
-    path = run / RECORD
-    record = read_json(path, dict)
-    if not record and not path.exists():
-        return {}
-    if isinstance(record.get("format"), int) and record["format"] > FORMAT:
-        raise Unreadable(f"{path} has format {record['format']}; upgrade tdlab to read it")
-    if "checksum" in record and record.pop("checksum") != checksum(record):
-        raise Unreadable(f"{path} is damaged (it does not match its checksum)")
+    record = stored_record(run)
+    return record and record | {"config": from_stored(record["config"])}
+
+
+def stored_record(run: Path | str) -> Record:
+    """With its config as it is stored. A listing reads thousands, so this spares pathlib."""
+    path = f"{run}{os.sep}{RECORD}"
     try:
-        msgspec.convert(record, _Essentials)
-        record = migration.upgrade(record)
-    except (msgspec.ValidationError, KeyError) as error:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            record = _RECORDS.decode(file.read())
+        if isinstance(record.get("format"), int) and record["format"] > FORMAT:
+            raise Unreadable(f"{path} has format {record['format']}; upgrade tdlab to read it")
+        if "checksum" not in record:
+            msgspec.convert(record, _Essentials)
+        elif record.pop("checksum") != checksum(record):
+            raise Unreadable(f"{path} is damaged (it does not match its checksum)")
+        return migration.upgrade(record)
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except Unreadable:
+        raise
+    except (ValueError, OSError, KeyError) as error:
         raise Unreadable(f"{path} is damaged or is not tdlab's ({error})") from None
-    return record | {"config": from_stored(record["config"])}
+
+
+_RECORDS = msgspec.json.Decoder(dict)
 
 
 def checksum(record: Record) -> int:
@@ -168,6 +181,14 @@ def read_points(run: Path) -> list[dict[str, float]]:
 
 
 _POINTS = msgspec.json.Decoder(dict[str, int | float])
+
+
+def last_point(run: Path) -> dict[str, float]:
+    """Empty if it has none yet."""
+    with suppress(OSError, ValueError, IndexError), (run / SCALARS).open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - 2**16))
+        return _POINTS.decode(file.read().split(b"\n")[-2])
+    return {}
 
 
 def read_episodes(run: Path) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Which stored runs a command means."""
 
+import os
+import shlex
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
@@ -19,19 +21,59 @@ _HIDDEN = {
 }
 
 
-def scan(root: str | Path, filters: Sequence[str]) -> list[Row]:
+def folder_and_filters(words: Sequence[str], default: str = "runs") -> tuple[str, list[str]]:
+    """`[RUNS] [FILTER...]`. The folder may also be given as out=RUNS, as when training."""
+    if {"", "out="} & set(map(str.strip, words)):  # as from a shell variable that is not set
+        raise InputError("an empty word names no folder; write . for the working folder")
+    folders = [
+        word for word in words if "=" not in word or word.startswith("out=") or Path(word).is_dir()
+    ]
+    if len(folders) > 1:
+        raise InputError(
+            f"give one folder of runs, and filters as key=value; got {' '.join(folders)}"
+        )
+    folder = folders[0].removeprefix("out=") if folders else default
+    return folder, [word for word in words if word not in folders]
+
+
+def scan(root: str | Path, filters: Sequence[str], quick: bool = False) -> list[Row]:
     """Every run, with the files checked of those that the filters may select."""
     others = [word for word in filters if word.partition("=")[0] not in ("status", "error")]
-    return catalog.scan(root, lambda rows: select(rows, others))
+    return catalog.scan(root, lambda rows: select(rows, others), quick and others == list(filters))
 
 
 def current(rows: Sequence[Row], root: str | Path, filters: Sequence[str]) -> list[Row]:
     """The runs that count, of those that `scan` found below `root`."""
     keys, root = {word.partition("=")[0] for word in filters}, Path(root).expanduser().absolute()
     hidden = [kind for kind, askers in _HIDDEN.items() if not keys & askers]
-    if all(root in (path := Path(row["path"]), path.parent) for row in rows):
+    if all(str(root) in (row["path"], row["path"].rpartition(os.sep)[0]) for row in rows):
         hidden = []  # a version's own folder was named
     return distinct([row for row in select(rows, filters) if not any(map(row.get, hidden))])
+
+
+def listed(root: str | Path, filters: Sequence[str]) -> list[Row]:
+    """Those that pass, with older versions and tuning runs too."""
+    rows = [row for row in select(scan(root, filters, quick=True), filters) if not row["copy"]]
+    if not rows:
+        raise InputError("no runs match")
+    return rows
+
+
+def named(text: str, root: str) -> list[Row]:
+    """The runs that one word means: a folder, or filters with spaces between them."""
+    try:
+        words = [text] if Path(text).expanduser().is_dir() else shlex.split(text)
+    except ValueError as error:
+        raise InputError(f"{text}: {error}") from None
+    folder, words = folder_and_filters(words, root)
+    return current(scan(folder, words), folder, words)
+
+
+def require_one_arm(rows: Sequence[Row], what: str) -> None:
+    arms = sorted({f"{row['study']}, {row['task']}, {row['arm']}" for row in rows})
+    if len(arms) != 1:
+        found = f"several arms ({'; '.join(arms[:4])}); add a filter" if arms else "no run"
+        raise InputError(f"{what} matches {found}")
 
 
 def distinct(rows: Sequence[Row]) -> list[Row]:
@@ -58,8 +100,8 @@ def _rank(row: Row) -> tuple[bool, bool]:
 
 def select(rows: Sequence[Row], filters: Sequence[str]) -> list[Row]:
     """A filter is written like an override. A run without its key does not pass."""
-    known = {"plan"}.union(*rows)
     chosen, words = list(rows), list(filters)
+    known = {"plan", "init_from"}.union(*rows if words else ())
     for word in words:
         key, equals, text = word.partition("=")
         if not equals:
@@ -70,10 +112,21 @@ def select(rows: Sequence[Row], filters: Sequence[str]) -> list[Row]:
             raise unknown("filter key", key, known)
         elif key == "plan":
             chosen = _planned(chosen, text)
+        elif key == "tags":
+            chosen = _tagged(chosen, text)
         else:
             wanted = _spellings(text)
             chosen = [row for row in chosen if key in row and spell(row[key]) in wanted]
     return chosen
+
+
+def _tagged(rows: Sequence[Row], text: str) -> list[Row]:
+    """`a,b` asks for either tag, and `[a,b]` for both."""
+    wanted = {tag.strip(" '\"") for tag in text.strip("[]").split(",")} - {""}
+    if not wanted:
+        return [row for row in rows if not row["tags"]]
+    enough = len(wanted) if text.startswith("[") else 1
+    return [row for row in rows if len(wanted & set(map(spell, row["tags"]))) >= enough]
 
 
 def _spellings(text: str) -> set[str]:

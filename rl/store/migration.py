@@ -31,6 +31,17 @@ _ADDED = {
     ("env", "tdlab:gym"): ("action_mask", False, True),
     ("agent", "tdlab:dyna_q"): ("model", "last", "counts"),
 }
+_CONSTANTS = {
+    "tdlab:cartpole": {
+        "gravity": 9.8,
+        "force": 10.0,
+        "cart_mass": 1.0,
+        "pole_mass": 0.1,
+        "pole_length": 1.0,
+    },
+    "tdlab:acrobot": {"gravity": 9.8, "torque": 1.0},
+    "tdlab:mountain_car": {"gravity": 0.0025, "force": 0.001},
+}
 # What the tasks' files gave tabular agents, where defaults now follow from the task.
 _TUNED: dict[str, Config] = {
     "tdlab:grid": {"agent.initial_value": 1, "agent.epsilon.end": 0, "agent.lr_scale.end": 0},
@@ -46,6 +57,7 @@ def upgrade(record: dict[str, Any]) -> dict[str, Any]:
     for (group, target), (key, as_before, _) in _ADDED.items():
         if config[group]["_target_"] == target:
             config[group].setdefault(key, as_before)
+    config["env"] = _CONSTANTS.get(config["env"]["_target_"], {}) | config["env"]
     lacked: dict[str, Any] = {
         "trial": {"first_format": True},
         "data": {},

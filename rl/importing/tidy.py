@@ -1,0 +1,46 @@
+"""A table of many runs, with a row for each agent, task, seed and step."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from rl.errors import InputError, warn
+from rl.importing.log import KNOWN, OURS, Log, add_series
+from rl.importing.sheet import Sheet
+
+NEEDED = "seed", "step", "value"
+
+
+def logs(table: Sheet, tags: Mapping[str, str], seen: set[str]) -> Iterator[Log]:
+    """Without a column `tag`, all values have the tag `value`. Adds the tags to `seen`."""
+    (values,), steps, seeds = table.numbers("value"), table.counts("step"), table.counts("seed")
+    agents, tasks = _names(table, "agent"), _names(table, "task", "env")
+    spellings = {tag.lower(): tag for tag in (*OURS, *KNOWN, *tags)}
+    theirs = [
+        spellings.get(str(x).lower(), x) if x else "value" for x in _names(table, "tag", "metric")
+    ]
+    seen.update(theirs)
+    runs: dict[tuple, dict[str, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
+    repeats = 0
+    for agent, task, seed, tag, step, value in zip(agents, tasks, seeds, theirs, steps, values):
+        series = runs[seed, agent, task][tag]
+        repeats += step in series
+        series[step] = value
+    if repeats:
+        warn(f"{table.path}: {repeats:,} rows repeat a run's step, and the later of each counts")
+    for (seed, agent, task), found in runs.items():
+        log = Log(str(table.path.resolve()), seed=seed, agent=agent, task=task)
+        add_series(log, {tag: sorted(series.items()) for tag, series in found.items()}, tags)
+        yield log
+
+
+def _names(table: Sheet, *columns: str) -> list[str | None]:
+    """None throughout, if it has no such column."""
+    if not (column := next((name for name in columns if name in table.columns), None)):
+        return [None] * len(table.lines)
+    spellings: dict[str, str] = {}
+    for line, name in zip(table.lines, table.columns[column]):
+        if not name:
+            raise InputError(f"{table.path}, line {line}: the {column} is missing")
+        if (first := spellings.setdefault(name.lower(), name)) != name:
+            raise InputError(f"{table.path} has the {column}s {first} and {name}; spell them alike")
+    return list(table.columns[column])

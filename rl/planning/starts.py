@@ -1,0 +1,47 @@
+"""Which stored run each seed of an arm starts from, under `init_from`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from rl.config.tree import Config
+from rl.errors import InputError
+from rl.store import filters
+from rl.store.catalog import Row
+
+
+class Starts(NamedTuple):
+    runs: dict[int, Path]  # by seed
+    origin: str  # what they are, however they were named
+
+
+class Finder:
+    def __init__(self) -> None:
+        self._found: dict[tuple[str, str], list[Row]] = {}
+
+    def starts(self, config: Config, seeds: Sequence[int], out: str) -> Starts:
+        """A run's own folder serves every seed. Otherwise each seed takes its namesake."""
+        text = config["init_from"]
+        if (text, out) not in self._found:
+            self._found[text, out] = _matching(text, out)
+        rows = self._found[text, out]
+        for key in "agent", "env":  # so that one filter can serve a sweep over either
+            rows = [row for row in rows if row[key] == config[key]["name"]] or rows
+        filters.require_one_arm(rows, f"init_from={text}, among finished runs,")
+        origin = f"{rows[0]['arm_id']}-{rows[0]['counts_as']}"
+        if (only := Path(rows[0]["path"])) == Path(text).expanduser().absolute():
+            return Starts(dict.fromkeys(seeds, only), f"{origin}/{only.name}")
+        runs = {row["seed"]: Path(row["path"]) for row in rows}
+        if lacking := [seed for seed in seeds if seed not in runs]:
+            raise InputError(
+                f"init_from={text} has no finished run of seed {lacking[0]}; train that, or name "
+                "one run's folder to start every seed from it"
+            )
+        return Starts({seed: runs[seed] for seed in seeds}, origin)
+
+
+def _matching(text: str, out: str) -> list[Row]:
+    rows = filters.named(text, out)
+    # The runs that this very key has made must not make it ambiguous the next time.
+    usable = (row for row in rows if row["status"] == "finished" and not row["imported"])
+    return [row for row in usable if row.get("init_from") != text]
