@@ -9,6 +9,7 @@ env:
   gamma: 0.99
   max_steps: null  # the task's own limit
   threshold: null  # the evaluation return that counts as solved
+  references: null  # the two returns that normalised scores call 0 and 1
   auto_defaults: true  # whether the agents' defaults follow from the task
   budget: {steps: null, episodes: null}  # used unless steps or episodes is given
 

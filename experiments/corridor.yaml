@@ -16,4 +16,3 @@ figures:
   - name: q_error
     plot: scores
     metric: final_q_error
-    caption: A dot for each seed, with their mean and its 95% interval.

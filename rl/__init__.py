@@ -1,6 +1,6 @@
 """tdlab: experiments in value-based reinforcement learning.
 
-Public names load on first use, so that training never pays for pandas, seaborn or torch.
+Public names load on first use, so that training never pays for pandas, matplotlib or torch.
 """
 
 import importlib
@@ -17,12 +17,12 @@ _PUBLIC = {
     "rl.analysis.across": ["aggregate", "improvement"],
     "rl.analysis.claims": ["check_claims", "effects"],
     "rl.reporting.style": ["Style"],
-    "rl.reporting.figures": [
-        "plot_curves",
-        "plot_episodes",
-        "plot_scores",
-        "plot_sensitivity",
-        "plot_grid",
+    "rl.reporting.curve_figures": ["plot_curves", "plot_episodes", "plot_overview"],
+    "rl.reporting.score_figures": ["plot_scores", "plot_sensitivity", "plot_grid"],
+    "rl.reporting.across_figures": [
+        "plot_aggregate",
+        "plot_improvement",
+        "plot_aggregate_curves",
         "plot_profiles",
     ],
     "rl.reporting.search_figure": ["plot_search"],

@@ -51,15 +51,12 @@ class Trained:
             raise InputError(f"{run} holds no agent, as it did not finish{cause}")
         if name := damage.damaged_file(run, record):
             raise InputError(f"{run / name} is damaged; run its command again")
-        inputs = files.read_json(run / files.INPUTS, dict[str, str])
-        script = _recall_code(run, record)
         state, config = read_agent(run), record["config"]
         if images and "kwargs" in config["env"]:
             config["env"]["kwargs"] = (config["env"]["kwargs"] or {}) | {"render_mode": "rgb_array"}
         self.config, self.record = config, record
         self.rng = np.random.default_rng(config["seed"])
-        findings = msgspec.convert(record["trial"], Findings)
-        self._setup = Setup(config | {"device": "cpu"}, inputs, script, findings)
+        self._setup = stored_setup(run, record)
         with chance.aside(0):
             kept_task = files.read_bytes(run / files.TASK)
             self.task = build_task(self._setup, config["seed"], kept_task)
@@ -147,6 +144,12 @@ class Trained:
         return conversion.load_weights(twin.net.module, net.weights, slots)  # type: ignore[attr-defined]
 
 
+def stored_setup(run: Path, record: files.Record) -> Setup:
+    inputs, script = files.read_json(run / files.INPUTS, dict[str, str]), _recall_code(run, record)
+    findings = msgspec.convert(record["trial"], Findings)
+    return Setup(record["config"] | {"device": "cpu"}, inputs, script, findings)
+
+
 def _changed(setup: Setup, changes: Config, config_dirs: list[Path]) -> Setup:
     config = copy.deepcopy(setup.config)
     for key, value in changes.items():
@@ -170,6 +173,8 @@ def _check_fit(trained: Spec, changed: Spec) -> None:
 
 def _recall_code(run: Path, record: files.Record) -> Script:
     """Makes the user's code importable, and says if it is no longer what the run used."""
+    if "imported" in record:
+        return Script()
     sources.forget_edited()
     sources.search([*record["import_paths"], *sources.homes(files.config_dirs(record))])
     script = recall(run.parent / SCRIPT, record["libraries"]["python"])

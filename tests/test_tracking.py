@@ -19,7 +19,7 @@ SMALL = "env=cliff agent=sarsa episodes=30 seed=0,1"
 
 def test_ls_ranks_each_tasks_arms_by_any_metric(capsys):
     runs = run("env=cliff,windy agent=q_learning agent.lr=0,0.5,0.1 steps=30000 seed=0,1")
-    means = rl.summarize(runs).set_index(["metric", "env", "arm"])["mean"]
+    means = rl.summarize(runs).set_index(["metric", "env", "arm"])["mean"].sort_index()
     for metric, pick in ("mean_return", "idxmax"), ("mean_regret", "idxmin"):
         top = rl.list_runs(sort=metric, top=1).set_index("task")
         for task in "cliff", "windy":

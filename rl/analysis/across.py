@@ -2,50 +2,84 @@
 
 from collections.abc import Callable
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import bootstrap, rankdata
 
 from rl.analysis import stats
-from rl.analysis.load import Runs, load_runs, read_log
+from rl.analysis.load import Runs, budget_axis, load_runs, read_log
 from rl.analysis.metrics import METRICS
+from rl.analysis.references import References
+from rl.analysis.references import references as references_of
 from rl.analysis.tables import MAX_ALL_PAIRS, evidence, scores
 from rl.core import Array
 from rl.errors import InputError
 
 RESAMPLES = 2000
+SHARES = np.linspace(0, 1, 21)  # of the budget, at which the aggregate curve is taken
+ByTask = dict[str, dict[str, Array]]  # by arm, then by task
 
 
-def normalized(runs: Runs, at_step: int | None = None) -> dict[str, list[Array]]:
-    """Final returns by task, for each arm that ran on every task.
-
-    1 is the task's best final return. 0 is its worst, or the mean before training if that is
-    lower; a diverged run scores 0.
-    """
-    runs = load_runs(runs)
+def finals(runs: pd.DataFrame, at_step: int | None) -> ByTask:
+    """Final returns, for each arm that has some on every task. A diverged run's is -inf."""
     if runs.study.nunique() > 1:
         raise InputError("give the runs of one study")
-    table = scores(runs, at_step, {"final_return": METRICS["final_return"]})
-    arms: dict[str, list[Array]] = {}
-    for task, group in table.groupby("env", sort=False):
-        logs = map(read_log, runs.path[(runs.task == task) & (runs.status == "finished")])
-        before = [log["eval/return"][0] for log in logs]
-        finals = group.value[group.state == "scored"]
-        low, high = min([*finals, np.mean(before or [np.inf])]), finals.max()
-        for arm, of_arm in group.groupby("arm", sort=False):
-            if len(values := evidence(of_arm)):
-                scaled = (values - low) / (high - low) if high > low else np.isfinite(values) * 1.0
-                arms.setdefault(arm, []).append(scaled.clip(0))
+    table, arms = scores(runs, at_step, {"final_return": METRICS["final_return"]}), ByTask()
+    for (task, arm), group in table.groupby(["env", "arm"], sort=False):
+        if len(values := evidence(group)):
+            arms.setdefault(arm, {})[task] = values
     return {arm: tasks for arm, tasks in arms.items() if len(tasks) == runs.task.nunique()}
 
 
-def stratified(statistic: Callable[..., Array], tasks: list[Array]) -> tuple[float, float, float]:
+def with_references(runs: Runs, given: References | None) -> tuple[pd.DataFrame, References]:
+    """The runs of the tasks that have references."""
+    runs = load_runs(runs)
+    found = references_of(runs, given) if "imported" in runs else given or {}
+    return runs[runs.task.isin(list(found))], found
+
+
+def _scaled(values: Array, pair: tuple[float, float]) -> Array:
+    return np.where(np.isfinite(values), (values - pair[0]) / (pair[1] - pair[0]), 0.0)
+
+
+def normalized(
+    runs: Runs, at_step: int | None = None, references: References | None = None
+) -> dict[str, list[Array]]:
+    """Final returns by arm and task, with each task's references at 0 and 1. Diverged is 0."""
+    runs, pairs = with_references(runs, references)
+    return {
+        arm: [_scaled(values, pairs[task]) for task, values in tasks.items()]
+        for arm, tasks in (finals(runs, at_step) if pairs else {}).items()
+    }
+
+
+def normalized_curves(runs: Runs, references: References | None = None) -> dict[str, list[Array]]:
+    """Likewise, with a row for each of SHARES and a column for each run."""
+    runs, pairs = with_references(runs, references)
+    arms: dict[str, list[Array]] = {}
+    for (task, arm), group in runs.groupby(["task", "arm"], sort=False):
+        curves, axis = [], budget_axis(group)
+        for path, status in zip(group.path, group.status):
+            if status == "diverged":
+                curves.append(np.full(len(SHARES), -np.inf))
+            elif status == "finished" and "eval/return" in (log := read_log(path)):
+                x, y = (log[key][~np.isnan(log["eval/return"])] for key in (axis, "eval/return"))
+                # A run that was evaluated only late says nothing of its start.
+                curves += [np.interp(SHARES * x[-1], x, y)] * bool(x[0] <= 0.2 * x[-1])
+        if curves:
+            arms.setdefault(arm, []).append(_scaled(np.transpose(curves), pairs[task]))
+    return {arm: tasks for arm, tasks in arms.items() if len(tasks) == len(pairs)}
+
+
+def stratified(statistic: Callable[..., Array], tasks: list[Array]) -> tuple[Any, Any, Any]:
     """A statistic, and its percentile interval from resampling runs within each task."""
-    value = float(statistic(*tasks, axis=-1))
-    if min(map(len, tasks)) < 2:
-        return value, np.nan, np.nan
-    options = {"n_resamples": RESAMPLES, "batch": 200, "method": "percentile", "rng": 0}
+    from scipy.stats import bootstrap
+
+    value = statistic(*tasks, axis=-1)
+    if min(task.shape[-1] for task in tasks) < 2:
+        return value, value * np.nan, value * np.nan
+    options = {"n_resamples": RESAMPLES, "batch": 200, "method": "percentile", "rng": 0, "axis": -1}
     low, high = bootstrap(tasks, statistic, vectorized=True, **options).confidence_interval
     return value, low, high
 
@@ -54,11 +88,16 @@ def pooled_iqm(*tasks: Array, axis: int) -> Array:
     return stats.iqm(np.concatenate(tasks, axis), axis)
 
 
-def aggregate(runs: Runs, at_step: int | None = None) -> pd.DataFrame:
-    """The IQM of normalised final returns over all tasks, for each arm."""
+def aggregate(
+    runs: Runs, at_step: int | None = None, references: References | None = None
+) -> pd.DataFrame:
+    """The IQM of normalised final returns over all tasks, for each arm.
+
+    `references` gives a task the two returns that count as 0 and 1.
+    """
     rows = [
         (arm, len(tasks), sum(map(len, tasks)), *stratified(pooled_iqm, tasks))
-        for arm, tasks in normalized(runs, at_step).items()
+        for arm, tasks in normalized(runs, at_step, references).items()
     ]
     return pd.DataFrame(rows, columns=["arm", "tasks", "n", "iqm", "ci_low", "ci_high"])
 
@@ -67,7 +106,8 @@ def improvement(
     runs: Runs, baseline: str | None = None, at_step: int | None = None
 ) -> pd.DataFrame:
     """The chance that a run of arm_a beats one of arm_b on a random task, ties counting half."""
-    arms = normalized(runs, at_step)
+    found = finals(load_runs(runs), at_step)
+    arms = {arm: [stats.settle(x) for x in tasks.values()] for arm, tasks in found.items()}
     if baseline not in arms and len(arms) > MAX_ALL_PAIRS:
         baseline = next(iter(arms))
     against = [(arm, baseline) for arm in arms if arm != baseline]
@@ -79,6 +119,8 @@ def improvement(
 
 
 def _beats(*tasks: Array, axis: int) -> Array:
+    from scipy.stats import rankdata
+
     chances = []
     for a, b in zip(tasks[: len(tasks) // 2], tasks[len(tasks) // 2 :]):
         n, ranks = a.shape[axis], rankdata(np.concatenate([a, b], axis), axis=axis)

@@ -12,7 +12,7 @@ import yaml
 from rl.analysis import stats
 from rl.analysis.load import Runs, config_keys, load_runs, rows_of
 from rl.analysis.metrics import METRICS, Metric
-from rl.analysis.tables import compare_pairs, evidence, scores
+from rl.analysis.tables import compare_pairs, evidence, metrics_for, scores
 from rl.config.labels import differing
 from rl.config.tree import sort_key, spell
 from rl.errors import InputError, unknown
@@ -36,15 +36,23 @@ class Factors(msgspec.Struct, forbid_unknown_fields=True):
 
 class Experiment(msgspec.Struct, forbid_unknown_fields=True):
     question: str = ""
+    title: str = ""
+    metric: str | None = None  # for the first table
+    names: dict[str, str] = {}  # readable ones, for tasks, arms and metrics
+    references: dict[str, tuple[float, float]] = {}  # by task
     focus: str = ""  # filters for the arms that are compared and drawn
     metrics: dict[str, Metric] = {}
     claims: list[Claim] = []
     factors: Factors | None = None
     figures: list[dict[str, Any]] = []
 
-    @property
-    def all_metrics(self) -> dict[str, Metric]:
-        return METRICS | self.metrics
+    def all_metrics(self, runs: pd.DataFrame) -> dict[str, Metric]:
+        known = metrics_for(runs) | self.metrics
+        names = {*known, *runs.get("metric", ())}  # a table of scores has its own
+        for name in filter(None, [self.metric, *(claim.metric for claim in self.claims)]):
+            if name not in names:
+                raise unknown("metric", name, names)
+        return {name: Metric(name) for name in names - known.keys()} | known
 
 
 def experiment_for(study: str, arms: set[str]) -> Experiment:
@@ -67,19 +75,20 @@ def read_experiment(path: str | Path) -> Experiment:
         )
     except (OSError, yaml.YAMLError, msgspec.ValidationError) as error:
         raise InputError(f"{path}: {' '.join(str(error).split())}") from None
-    for claim in experiment.claims:
-        if claim.metric not in experiment.all_metrics:
-            raise InputError(f"{path}: {unknown('metric', claim.metric, experiment.all_metrics)}")
     return experiment
 
 
 def check_claims(
-    runs: Runs, experiment: Experiment | str | Path, at_step: int | None = None
+    runs: Runs,
+    experiment: Experiment | str | Path,
+    at_step: int | None = None,
+    metrics: Mapping[str, Metric] | None = None,
 ) -> pd.DataFrame:
     """A row for each claim and task. Holm's correction covers them all."""
     if not isinstance(experiment, Experiment):
         experiment = read_experiment(experiment)
-    metrics = experiment.all_metrics
+    runs = load_runs(runs)
+    metrics = metrics or experiment.all_metrics(runs)
     table = scores(runs, at_step, metrics)
     if table.study.nunique() > 1:
         raise InputError("give the runs of one study")

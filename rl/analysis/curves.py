@@ -36,13 +36,24 @@ def logged(runs: pd.DataFrame, tag: str, axis: str) -> tuple[Array, Array]:
 def episodic(runs: pd.DataFrame, column: str) -> tuple[Array, Array]:
     """Likewise from every episode, up to the shortest run's last; long runs in equal bins."""
     paths = [Path(path) for path in runs.path[runs.status == "finished"]]
-    sizes = [(path / files.EPISODES).stat().st_size for path in paths]
-    n = min(sizes, default=0) // files.EPISODE.itemsize
-    if n == 0:
+    if not (n := min(map(files.count_episodes, paths), default=0)):
         return np.zeros(0), np.zeros((0, 0))
     edges = np.linspace(0, n, min(n, MAX_POINTS) + 1).astype(int)
-    columns = (files.read_episodes(path)[column][:n].astype(float) for path in paths)
-    return edges[1:], np.array([np.add.reduceat(y, edges[:-1]) / np.diff(edges) for y in columns])
+    sums = np.zeros((len(paths), len(edges) - 1))
+    for row, path in zip(sums, paths):
+        for start, chunk in files.episode_chunks(path, n):
+            first, stop = (
+                edges.searchsorted(start, "right") - 1,
+                edges.searchsorted(start + len(chunk)),
+            )
+            cuts = (edges[first:stop] - start).clip(0)
+            row[first:stop] += np.add.reduceat(chunk[column].astype(float), cuts)
+    return edges[1:], sums / np.diff(edges)
+
+
+def fitting_window(points: int) -> int:
+    """About a thirtieth of a curve, as a round number. A short one is left as it is."""
+    return max([1, *(n for n in (2, 5, 10, 20) if n <= points / 30)])
 
 
 def smoothed(values: Array, window: int) -> Array:

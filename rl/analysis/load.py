@@ -1,5 +1,6 @@
 """Stored runs as tables."""
 
+import os
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -114,12 +115,12 @@ def _repeat(texts: list[str], counts: list[int]) -> pd.Index:
 def read_log(path: str) -> dict[str, Array]:
     """A run's scalars by tag, NaN where a point lacks the tag. Do not change the arrays."""
     try:
-        return _read_log(path, Path(path, files.SCALARS).stat().st_mtime_ns)
+        return _read_log(path, os.stat(f"{path}/{files.SCALARS}").st_mtime_ns)  # noqa: PTH116
     except FileNotFoundError:  # it failed before its first point
         return _read_log(path, 0)
 
 
-@lru_cache(maxsize=10_000)  # each table and figure of a report reads them again
+@lru_cache(maxsize=100_000)  # each table and figure of a report reads them again
 def _read_log(path: str, _modified: int) -> dict[str, Array]:
     points = files.read_points(Path(path))
     tags = {"step", "episode"}.union(*points)

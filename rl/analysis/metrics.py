@@ -1,6 +1,7 @@
 """One number from one run."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -44,14 +45,7 @@ CURVE_METRICS = {
     "late_logged_return": Metric("train/return", "late"),
     "mean_logged_return": Metric("train/return"),
 }
-_REDUCE = {
-    "mean": np.mean,
-    "last": lambda values: values[-1],
-    "late": lambda values: np.mean(values[-max(1, len(values) // 10) :]),
-    "max": np.max,
-    "min": np.min,
-    "fall": lambda values: np.mean(np.maximum.accumulate(values) - values),
-}
+Piece = tuple[Array, Array, Array]  # values, their steps, and their episodes
 
 
 def of_evaluations(names: Iterable[str]) -> dict[str, Metric]:
@@ -71,21 +65,15 @@ def measure(
     A run that never reaches the threshold is censored, and counts with its whole budget. `steps`
     gives, by tag, the only points that count.
     """
-    log = read_log(path)
-    if any(metric.tag in EPISODE_TAGS for metric in metrics.values()):
-        episodes = files.read_episodes(Path(path))
-        ends = episodes["length"].cumsum()
-        n = ends.searchsorted(at_step, "right")
-    found: dict[str, tuple[float, bool]] = {}
+    log, run, found = read_log(path), Path(path), dict[str, tuple[float, bool]]()
+    episodes = cache(lambda: _Episodes(run, at_step))
     for name, metric in metrics.items():
         if metric.tag.startswith(EVALUATION):  # of the final agent, so of no earlier step
-            later = extras.current_evaluations(Path(path)).get(metric.tag.removeprefix(EVALUATION))
+            later = extras.current_evaluations(run).get(metric.tag.removeprefix(EVALUATION))
             found |= {name: (later.mean + metric.offset, False)} if later and steps is None else {}
             continue
         if metric.tag in EPISODE_TAGS:
-            values = episodes[metric.tag.removeprefix("episodes/")][:n].astype(float)
-            taken = ends[:n]
-            times = taken if axis == "step" else np.arange(n) + 1
+            n, pieces = episodes().n, episodes().pieces(metric.tag.removeprefix("episodes/"))
         elif metric.tag in log:
             logged = ~np.isnan(log[metric.tag])
             if metric.tag.startswith("exact/") and steps is None and not logged[-1]:
@@ -93,19 +81,68 @@ def measure(
             if steps is not None:
                 logged &= np.isin(log["step"], steps[metric.tag])
                 logged &= np.isin(steps[metric.tag], log["step"][logged]).all()
-            values, times = log[metric.tag][logged], log[axis][logged]
-            taken = log["step"][logged]
+            piece = log[metric.tag][logged], log["step"][logged], log["episode"][logged]
+            n, pieces = len(piece[0]), iter([piece])
         else:
             continue
-        if metric.by == "seconds":
-            if (seconds := seconds_at(path, taken)) is None:
-                continue
-            times = seconds
-        start = -metric.last if metric.last else 0
-        values, times = values[start:] + metric.offset, times[start:]
-        if len(values) and metric.reduce != "first_reached":
-            found[name] = float(_REDUCE[metric.reduce](values)), False  # type: ignore[operator]
-        elif len(values) and threshold is not None:
-            reached = values >= threshold - 1e-9
-            found[name] = float(times[reached.argmax() if reached.any() else -1]), not reached.any()
+        kept = {"late": max(1, n // 10), "last": 1}.get(metric.reduce) or min(n, metric.last or n)
+        if n and metric.reduce != "first_reached":
+            values = (piece[0] for piece in _without_first(n - kept, pieces))
+            found[name] = _reduce(metric.reduce, values, kept, metric.offset), False
+        elif n and threshold is not None:
+            step, episode, never = _reach(
+                _without_first(n - kept, pieces), threshold - metric.offset
+            )
+            time = step if axis == "step" else episode
+            if (
+                taken := seconds_at(path, np.array(step)) if metric.by == "seconds" else time
+            ) is not None:
+                found[name] = float(taken), never
     return found
+
+
+class _Episodes:
+    """Those that had ended by a step. A long run's are read piece by piece, each time."""
+
+    def __init__(self, run: Path, at_step: float) -> None:
+        self.run, self.n = run, files.count_episodes(run)
+        self.held = list(files.episode_chunks(run, self.n)) if self.n <= files.CHUNK else None
+        if at_step < np.inf:
+            self.n = sum(int((ends <= at_step).sum()) for _, ends, _ in self.pieces("length"))
+
+    def pieces(self, column: str) -> Iterator[Piece]:
+        step, n = 0, self.n
+        for start, chunk in self.held or files.episode_chunks(self.run, n):
+            chunk = chunk[: n - start]
+            if len(ends := step + chunk["length"].cumsum(dtype=int)):
+                step = ends[-1]
+                yield chunk[column].astype(float), ends, np.arange(start, start + len(ends)) + 1
+
+
+def _without_first(n: int, pieces: Iterable[Piece]) -> Iterator[Piece]:
+    for values, steps, episodes in pieces:
+        if n < len(values):
+            yield values[max(n, 0) :], steps[max(n, 0) :], episodes[max(n, 0) :]
+        n -= len(values)
+
+
+def _reduce(how: str, pieces: Iterable[Array], n: int, offset: float) -> float:
+    if how in ("max", "min"):
+        pick = {"max": np.max, "min": np.min}[how]
+        return float(pick(list(map(pick, pieces))) + offset)
+    total, best = 0.0, -np.inf
+    for values in pieces:
+        if how == "fall":
+            bests = np.maximum(np.maximum.accumulate(values), best)
+            total, best = total + (bests - values).sum(), bests[-1]
+        else:
+            total += (values + offset).sum()
+    return float(total / n)
+
+
+def _reach(pieces: Iterable[Piece], threshold: float) -> tuple[float, float, bool]:
+    """The step and the episode, and whether they are only the last."""
+    for values, steps, episodes in pieces:
+        if (reached := values >= threshold - 1e-9).any():
+            return steps[reached.argmax()], episodes[reached.argmax()], False
+    return steps[-1], episodes[-1], True

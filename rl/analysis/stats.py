@@ -1,18 +1,22 @@
 """Statistics on scores, one score to a run. docs/statistics.md gives the reasons."""
 
 import math
-import warnings
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from functools import lru_cache
+from itertools import combinations
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy import special  # scipy.stats takes longer to import than a small report to compute
 
 from rl.core import Array
 
 ALPHA = 0.05
 ENOUGH_SEEDS = 10
-FEWEST_SEEDS = 4  # with three against three, no permutation p is below 0.1
+MOST_SEEDS = 10_000  # past which a difference is too small to look for
+MOST_SPLITS = 10**7  # × scores, in one test
+RESAMPLES = 1000  # of a curve's bootstrap
+Band = Literal["bootstrap", "t", "se", "iqm", "none"]
 
 
 class Difference(NamedTuple):
@@ -38,13 +42,32 @@ def mean_interval(scores: Array) -> tuple[Any, Any, Any]:
     if n < 2:
         return mean, mean * np.nan, mean * np.nan
     half = (
-        stats.t.ppf(1 - ALPHA / 2, n - 1) * (scores - scores[0]).std(axis=0, ddof=1) / math.sqrt(n)
+        special.stdtrit(n - 1, 1 - ALPHA / 2)
+        * (scores - scores[0]).std(axis=0, ddof=1)
+        / math.sqrt(n)
     )
     return mean, mean - half, mean + half
 
 
 def iqm(scores: Array, axis: int = -1) -> Any:
-    return stats.trim_mean(scores, 0.25, axis=axis)
+    n = scores.shape[axis]
+    return np.sort(scores, axis).take(range(n // 4, n - n // 4), axis).mean(axis)
+
+
+def band(curves: Array, kind: Band) -> tuple[Array, Array, Array]:
+    """The middle of runs' curves, one to a row, and a band that never leaves their range."""
+    n, (middle, low, high) = len(curves), mean_interval(curves)
+    rng = np.random.default_rng(0)
+    if kind == "bootstrap":
+        means = rng.multinomial(n, np.full(n, 1 / n), RESAMPLES) @ curves / n
+        low, high = np.percentile(means, [2.5, 97.5], axis=0)
+    elif kind == "iqm":
+        draws = [iqm(curves[rng.integers(n, size=n)], 0) for _ in range(RESAMPLES // 4)]
+        middle, (low, high) = iqm(curves, 0), np.percentile(draws, [2.5, 97.5], axis=0)
+    elif kind == "se" and n > 1:
+        error = curves.std(axis=0, ddof=1) / math.sqrt(n)
+        low, high = middle - error, middle + error
+    return middle, np.maximum(low, curves.min(axis=0)), np.minimum(high, curves.max(axis=0))
 
 
 def contrast(groups: Sequence[Array], weights: Sequence[float]) -> tuple[float, float, float]:
@@ -56,7 +79,7 @@ def contrast(groups: Sequence[Array], weights: Sequence[float]) -> tuple[float, 
     if not any(shares):
         return value, value, value
     freedom = sum(shares) ** 2 / sum(s * s / (len(g) - 1) for s, g in zip(shares, groups))
-    half = stats.t.ppf(1 - ALPHA / 2, freedom) * math.sqrt(sum(shares))
+    half = special.stdtrit(freedom, 1 - ALPHA / 2) * math.sqrt(sum(shares))
     return value, value - half, value + half
 
 
@@ -74,48 +97,79 @@ def difference(a: Array, b: Array, family: int = 1) -> Difference:
     estimate = contrast([a, b], [1, -1])
     if (pooled == pooled[0]).all():
         return Difference(*estimate, 1.0, 0, math.nan)
-    tested = pooled if np.isfinite(pooled).all() else stats.rankdata(pooled)
-    x, y = np.split((tested - tested.mean()) / tested.std(), [len(a)])
-    sign = 1 if x.mean() > y.mean() else -1
+    tested = pooled if np.isfinite(pooled).all() else _ranks(pooled)
+    tested = (tested - tested.mean()) / tested.std()
+    sign = 1 if tested[: len(a)].mean() > tested[len(a) :].mean() else -1
     if min(len(a), len(b)) < 2:
         return Difference(*estimate, 1.0, sign, math.nan)
-    test = stats.permutation_test(
-        (x, y),
-        _studentized,
-        vectorized=True,
-        # Enough that the smallest p survives Holm's correction.
-        n_resamples=max(4999 if len(pooled) <= 200 else 1999, 100 * family),
-        batch=max(1, 200_000 // len(pooled)),
-        rng=0,
+    resamples = 4999 if len(pooled) <= 200 else 1999
+    p = _permutation_p(tested, len(a), resamples)
+    more = min(100 * family, MOST_SPLITS // len(pooled))
+    if p < 20 / resamples and more > resamples:  # it must be able to survive Holm's correction
+        p = _permutation_p(tested, len(a), more)
+    return Difference(*estimate, p, sign, seeds_needed(a, b, family))
+
+
+def _ranks(scores: Array) -> Array:
+    _, which, counts = np.unique(scores, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - (counts - 1) / 2)[which]
+
+
+def _permutation_p(scores: Array, n_first: int, resamples: int) -> float:
+    """Two-sided, of Welch's t. It is exact if there are no more splits than resamples."""
+    n, powers = len(scores), np.array([scores, scores**2]).T
+    first = _splits(n, n_first, resamples) @ powers
+    (mean_a, noise_a), (mean_b, noise_b) = (
+        (sums[:, 0] / size, (sums[:, 1] - sums[:, 0] ** 2 / size).clip(0) / size / (size - 1))
+        for sums, size in ((first, n_first), (powers.sum(axis=0) - first, n - n_first))
     )
-    return Difference(*estimate, float(test.pvalue), sign, seeds_needed(a, b))
+    t = (mean_a - mean_b) / np.sqrt(noise_a + noise_b + 1e-9)
+    slack = 1e-6 * (1 + abs(t[0]))  # so that splits which tie in exact arithmetic tie here too
+    return min(1.0, 2 * float(min((t >= t[0] - slack).mean(), (t <= t[0] + slack).mean())))
 
 
-def _studentized(x: Array, y: Array, axis: int) -> Array:
-    noise = x.var(axis) / (x.shape[axis] - 1) + y.var(axis) / (y.shape[axis] - 1)
-    # Rounded, so that splits which tie in exact arithmetic tie here too.
-    return np.round((x.mean(axis) - y.mean(axis)) / np.sqrt(noise + 1e-9), 8)
+@lru_cache(maxsize=4)
+def _splits(n: int, n_first: int, resamples: int) -> Array:
+    """Each row marks the scores of the first group. The first row is the split that was seen."""
+    if math.comb(n, n_first) <= resamples:
+        chosen = np.array(list(combinations(range(n), n_first)))
+        splits = np.zeros((len(chosen), n))
+        np.put_along_axis(splits, chosen, 1, axis=1)
+        return splits
+    splits = np.tile(np.arange(n) < n_first, (resamples + 1, 1)).astype(float)
+    np.random.default_rng(0).permuted(splits[1:], axis=1, out=splits[1:])
+    return splits
 
 
-def seeds_needed(a: Array, b: Array) -> float:
-    """Seeds an arm for 80% power, if the observed difference and spread are the true ones."""
-    from statsmodels.stats.power import TTestIndPower
+def can_reject(n_a: int, n_b: int, family: int) -> bool:
+    """Whether the least p that so many seeds allow would survive Holm's correction."""
+    return min(n_a, n_b) > 1 and 2 * family / ALPHA < math.comb(n_a + n_b, n_a)
 
+
+def seeds_needed(a: Array, b: Array, family: int = 1) -> float:
+    """Seeds an arm for 80% power after Holm's correction, if the observed effect is the true one.
+
+    NaN if that is more than MOST_SEEDS.
+    """
     gap, spread = abs(a.mean() - b.mean()), math.sqrt((a.var(ddof=1) + b.var(ddof=1)) / 2)
-    if gap <= 1e-6 * spread or gap == 0:
+    if gap <= 1e-3 * spread or gap == 0:
         return math.nan
-    if gap > 3 * spread:
-        return FEWEST_SEEDS
-    effect = gap / spread
-    # The normal approximation falls short of the t test's need by about one seed.
-    rough = 2 * (stats.norm.ppf([1 - ALPHA / 2, 0.8]).sum() / effect) ** 2
-    sizes = max(FEWEST_SEEDS, int(rough)) + np.arange(5)
-    with warnings.catch_warnings(action="ignore"):
-        power = TTestIndPower().power(effect, sizes, ALPHA)
-    return float(sizes[np.argmax(~(power < 0.8))])
+    effect, tail = min(gap / (spread or 1e-300), 10), ALPHA / family / 2
+    fewest = next(n for n in range(2, 99) if can_reject(n, n, family))
+    # The normal approximation falls a few seeds short of the t test's need.
+    rough = 2 * (special.ndtri([1 - tail, 0.8]).sum() / effect) ** 2
+    sizes = max(fewest, int(rough)) + np.arange(12)
+    freedom = 2 * sizes - 2
+    misses = special.nctdtr(
+        freedom, effect * np.sqrt(sizes / 2), special.stdtrit(freedom, 1 - tail)
+    )
+    needed = sizes[np.argmax(~(misses > 0.2))]
+    return float(needed) if needed <= MOST_SEEDS else math.nan
 
 
-def holm(p_values: Sequence[float]) -> Array:
-    from statsmodels.stats.multitest import multipletests
-
-    return multipletests(p_values, method="holm")[1] if len(p_values) > 1 else np.array(p_values)
+def holm(p_values: Sequence[float], family: int) -> Array:
+    """Of so many tests, among which any others count as larger."""
+    order, adjusted = np.argsort(p_values), np.empty(len(p_values))
+    steps = np.asarray(p_values)[order] * (family - np.arange(len(order)))
+    adjusted[order] = np.maximum.accumulate(steps).clip(max=1)
+    return adjusted

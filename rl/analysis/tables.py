@@ -1,7 +1,7 @@
 """The report's tables. The run is the unit of evidence."""
 
-from collections.abc import Mapping
-from functools import reduce
+from collections.abc import Callable, Mapping
+from functools import cache, reduce
 from itertools import combinations
 from typing import Any
 
@@ -154,12 +154,26 @@ def summarize(
     runs: Runs, at_step: int | None = None, metrics: Mapping[str, Metric] = METRICS
 ) -> pd.DataFrame:
     """A row for each task, arm and metric. `n` counts the runs behind the mean."""
-    rows = []
-    table = scores(runs, at_step, metrics)
-    for keys, group in table.groupby(["study", "env", "arm", "metric"], sort=False):
-        values = stats.settle(group.value[group.state == "scored"].to_numpy())
-        n, diverged, missing = ((group.state == x).sum() for x in ("scored", "diverged", "missing"))
-        unsolved = group.censored.sum()
+    return estimates(runs, at_step, metrics)[SUMMARY_COLUMNS.split()]
+
+
+def estimates(
+    runs: Runs,
+    at_step: int | None = None,
+    metrics: Mapping[str, Metric] = METRICS,
+    table: pd.DataFrame | None = None,
+) -> pd.DataFrame:
+    """The summary, with each arm's `sd`, `least` and `most`. `table` is the runs' scores."""
+    rows, runs = [], load_runs(runs)
+    table = scores(runs, at_step, metrics) if table is None else table
+    tasks = {} if "metric" in runs else dict(list(runs.groupby(["study", "task"], sort=False)))
+    bounds = cache(lambda study, task, name: _bounds(metrics.get(name), tasks.get((study, task))))
+    value, state, censored = (table[key].to_numpy() for key in ("value", "state", "censored"))
+    groups = table.groupby(["study", "env", "arm", "metric"], sort=False).indices
+    for keys, at in sorted(groups.items(), key=lambda item: item[1][0]):
+        values = stats.settle(value[at][state[at] == "scored"])
+        n, diverged, missing = ((state[at] == x).sum() for x in ("scored", "diverged", "missing"))
+        unsolved = censored[at].sum()
         notes = {
             "no run has a score": n == 0,
             f"the same in {n} of {n}": n > 1 and np.ptp(values) == 0,
@@ -169,10 +183,40 @@ def summarize(
             f"{unsolved} never solved, counted at the budget": unsolved,
             "exploratory": 0 < n < stats.ENOUGH_SEEDS,
         }
-        estimates = (*stats.mean_interval(values), stats.iqm(values)) if n else (np.nan,) * 4
+        numbers = [np.nan] * 7
+        if n:
+            (mean, low, high), (floor, top) = (
+                stats.mean_interval(values),
+                bounds(*keys[:2], keys[3]),
+            )
+            low, high = np.maximum(low, min(floor, mean)), np.minimum(high, max(top, mean))
+            deviation = values.std(ddof=1) if n > 1 else np.nan
+            numbers = [mean, low, high, stats.iqm(values), deviation, values.min(), values.max()]
         note = "; ".join(text for text, holds in notes.items() if holds)
-        rows.append((*keys, n, diverged, missing, unsolved, *estimates, note))
-    return pd.DataFrame(rows, columns=SUMMARY_COLUMNS.split())
+        rows.append((*keys, n, diverged, missing, unsolved, *numbers[:4], note, *numbers[4:]))
+    return pd.DataFrame(rows, columns=[*SUMMARY_COLUMNS.split(), "sd", "least", "most"])
+
+
+def _bounds(metric: Metric | None, runs: pd.DataFrame | None) -> tuple[float, float]:
+    """What the metric's true mean cannot pass, as far as that is known."""
+
+    def known(key: str, pick: Callable[..., float], otherwise: float) -> float:
+        values = runs.get(key) if runs is not None else None
+        return otherwise if values is None or values.isna().any() else float(pick(values))
+
+    if metric is None or metric.offset:
+        return -np.inf, np.inf
+    if metric.reduce == "first_reached":
+        budget = "steps" if runs is None or budget_axis(runs) == "step" else "episodes"
+        return 0, known(budget, max, np.inf) if metric.by == "budget" else np.inf
+    if metric.reduce == "fall" or metric.tag in ("exact/regret", "exact/q_error", "train/loss"):
+        return 0, np.inf
+    limited = metric.tag.startswith("eval/") or known("time_limit", min, False)
+    if metric.tag.endswith("/length"):
+        return 1, known("task.max_steps", max, np.inf) if limited else np.inf
+    if metric.tag.endswith("/return") and metric.reduce in ("mean", "last") and limited:
+        return known("task.lowest_return", min, -np.inf), known("task.highest_return", max, np.inf)
+    return -np.inf, np.inf
 
 
 def compare(
@@ -207,12 +251,18 @@ def compare(
 
 def evidence(group: pd.DataFrame) -> Array:
     """The scores of one arm and metric, with diverged runs as ±inf."""
-    return group.value.dropna().to_numpy()
+    values = group["value"].to_numpy()
+    return values[~np.isnan(values)]
 
 
-def compare_pairs(pairs: list[tuple[pd.DataFrame, pd.DataFrame, Metric]]) -> list[dict[str, Any]]:
-    """Tests with Holm's correction. Each is of two arms' scores on a metric."""
-    results = []
+def compare_pairs(
+    pairs: list[tuple[pd.DataFrame, pd.DataFrame, Metric]], family: int = 0
+) -> list[dict[str, Any]]:
+    """Tests with Holm's correction. Each is of two arms' scores on a metric.
+
+    If the data chose these pairs, `family` is the number that they were chosen from.
+    """
+    results, family = [], max(family, len(pairs))
     for a, b, metric in pairs:
         x, y = evidence(a), evidence(b)
         result: dict[str, Any] = {"n_a": len(x), "n_b": len(y), "p": 1.0, "sign": 0, "notes": []}
@@ -221,14 +271,18 @@ def compare_pairs(pairs: list[tuple[pd.DataFrame, pd.DataFrame, Metric]]) -> lis
         elif metric.tag.startswith("exact/") and a.gamma.iloc[0] != b.gamma.iloc[0]:
             result["notes"] = ["not compared: different discounts"]
         else:
-            result |= stats.difference(x, y, len(pairs))._asdict()
+            result |= stats.difference(x, y, family)._asdict()
         results.append(result)
     for (a, b, metric), result, p in zip(
-        pairs, results, stats.holm([each["p"] for each in results])
+        pairs, results, stats.holm([each["p"] for each in results], family)
     ):
         result |= {"p_holm": p, "found": result["sign"] if p < stats.ALPHA else 0}
         head = [_verdict(metric, result)] if result["sign"] else []
-        result["notes"] = result["notes"] or _caveats(a, b, result)
+        if not result["found"] and result.get("seeds_needed", np.nan) <= min(
+            result["n_a"], result["n_b"]
+        ):
+            result["seeds_needed"] = 2.0 * min(result["n_a"], result["n_b"])  # ties cost power
+        result["notes"] = result["notes"] or _caveats(a, b, result, family)
         result["verdict"] = "; ".join([*head, *result["notes"]])
     return results
 
@@ -242,13 +296,16 @@ def _verdict(metric: Metric, result: dict[str, Any]) -> str:
     return verdict
 
 
-def _caveats(a: pd.DataFrame, b: pd.DataFrame, result: dict[str, Any]) -> list[str]:
+def _caveats(a: pd.DataFrame, b: pd.DataFrame, result: dict[str, Any], family: int) -> list[str]:
     n, diverged = result["n_a"] + result["n_b"], np.isinf(a.value).sum() + np.isinf(b.value).sum()
     notes = {
         f"the same in {n} of {n}": not result["sign"],
         f"{diverged} diverged, ranked worst": diverged,
         f"unequal budgets: {a.budget.iloc[0]} against {b.budget.iloc[0]}": a.budget.iloc[0]
         != b.budget.iloc[0],
+        "too few seeds for any verdict": result["sign"]
+        and not result["found"]
+        and not stats.can_reject(result["n_a"], result["n_b"], family),
         "exploratory": min(result["n_a"], result["n_b"]) < stats.ENOUGH_SEEDS,
     }
     return [text for text, holds in notes.items() if holds]

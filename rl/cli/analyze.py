@@ -1,8 +1,10 @@
 """Turn stored runs into a report."""
 
-import matplotlib
+import shlex
+from typing import Any
 
-from rl.cli import Parser
+from rl.cli import Parser, spelled
+from rl.cores import cores
 from rl.errors import InputError
 from rl.store.filters import folder_and_filters
 
@@ -18,28 +20,49 @@ def main(argv: list[str]) -> int:
     add("--width", type=float, default=6.4, metavar="INCHES", help="of figures")
     add("--font", default="DejaVu Sans", metavar="FAMILY")
     add("--font-size", type=float, default=9, metavar="POINTS")
-    add("--smooth", type=int, default=1, metavar="N", help="points in a curve's trailing mean")
-    add(
-        "--name",
-        nargs=2,
-        action="append",
-        default=[],
-        metavar=("ARM", "NAME"),
-        help="rename an arm",
-    )
+    add("--smooth", type=int, metavar="N", help="points in a curve's trailing mean")
+    bands = "bootstrap", "t", "se", "iqm", "none"
+    add("--band", choices=bands, help="default: each seed, and from ten seeds a bootstrap")
+    add("--x", choices=["step", "episode", "seconds"], help="what curves run over")
+    add("--metric", help="of the first table")
+    repeated: Any = {"action": "append", "default": []}
+    help_ = "rename an arm, a task or a metric"
+    add("--name", nargs=2, metavar=("LABEL", "NAME"), help=help_, **repeated)
+    help_ = "the returns that count as 0 and 1"
+    add("--reference", nargs=3, metavar=("TASK", "LOW", "HIGH"), help=help_, **repeated)
     add("--order", nargs="+", default=(), metavar="ARM", help="these arms first")
     args = parser.parse_intermixed_args(argv)
     if args.at_step is not None and not 0 <= args.at_step < 2**62:
         raise InputError("--at-step must be a number of steps")
     folder, filters = folder_and_filters(args.words)
 
-    matplotlib.use("agg")
+    try:
+        references = {task: (float(low), float(high)) for task, low, high in args.reference}
+    except ValueError:
+        raise InputError("--reference takes a task and two numbers") from None
+
     from rl.reporting.report import report
     from rl.reporting.style import Style
 
-    style = Style(args.width, args.font, args.font_size, dict(args.name), args.order, args.smooth)
-    at_step = None if args.at_step is None else int(args.at_step)
-    options = {"baseline": args.baseline, "at_step": at_step, "experiment": args.experiment}
-    for path in report(folder, *filters, out=args.out, style=style, **options):
+    look = (
+        args.width,
+        args.font,
+        args.font_size,
+        dict(args.name),
+        args.order,
+        args.smooth,
+        args.band,
+    )
+    options = {key: getattr(args, key) for key in ("out", "baseline", "experiment", "metric", "x")}
+    options |= {
+        "at_step": None if args.at_step is None else int(args.at_step),
+        "style": Style(*look),
+    }
+    options |= {
+        "references": references,
+        "workers": cores(),
+        "command": f"{spelled('analyze')} {shlex.join(argv)}".strip(),
+    }
+    for path in report(folder, *filters, **options):
         print(f"Report: {path / 'index.html'}")
     return 0

@@ -32,7 +32,7 @@ def of_runs(lines: Sequence[Row], sort: str | None) -> str:
             _counts(line),
             *(_spread(line[name], line[f"{name}_sd"]) for name in metrics),
             time.strftime("%Y-%m-%d %H:%M", time.localtime(line["time"])),
-            "" if line["seconds"] is None else duration(line["seconds"]),
+            "" if line["seconds"] is None else listing.duration(line["seconds"]),
             ",".join(line["tags"]),
             line["note"],
         ]
@@ -54,10 +54,3 @@ def _spread(mean: float | None, deviation: float | None) -> str:
     if mean is None:
         return ""
     return f"{mean:.4g}" + ("" if deviation is None else f" ± {deviation:.3g}")
-
-
-def duration(seconds: float) -> str:
-    for unit, size in ("h", 3600), ("min", 60):
-        if seconds >= 2 * size:
-            return f"{seconds / size:,.1f} {unit}"
-    return f"{seconds:.3g} s"

@@ -63,7 +63,7 @@ def _list(rows: list[Row], by_seed: bool, sort: str | None, top: int | None) -> 
 
         order = order_by(sort, rows)
     print(listing_text.of_runs(listing.lines(rows, by_seed, order, top), sort))
-    seconds = listing_text.duration(listing.compute_seconds(rows))
+    seconds = listing.duration(listing.compute_seconds(rows))
     print(f"\nRuns: {len(rows):,}. Compute time: {seconds}.")
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rl.config.tree import Config, flatten, spell
 
 # These change how an agent learns a task, not what its undiscounted return means.
-LEARNING_KEYS = ("env.gamma", "env.features", "env.threshold")
+LEARNING_KEYS = ("env.gamma", "env.features", "env.threshold", "env.references")
 IMPORTED = "tdlab:imported"  # in place of an agent's `_target_`
 BUDGET_KEYS = ("steps", "episodes")
 
@@ -48,14 +48,22 @@ def _place(key: str) -> tuple[bool, str]:
     return not key.startswith("agent."), key
 
 
-def describe(base: str, config: Config, keys: Sequence[str], prefix: str = "agent.") -> str:
+def describe(
+    base: str, config: Config, keys: Sequence[str], prefix: str = "agent.", digits: int = 12
+) -> str:
     shown = {key.removeprefix(prefix): config[key] for key in keys if config.get(key) is not None}
     for start in [key for key in shown if key.endswith(".start")]:  # a constant schedule
         schedule = start.removesuffix(".start")
         if shown[start] == shown.get(f"{schedule}.end"):
             shown[schedule] = shown.pop(start)
             del shown[f"{schedule}.end"]
-    return " ".join([base, *(f"{key}={spell(value)}" for key, value in shown.items())])
+    texts = (spell(_short(x, digits)) if isinstance(x, float) else spell(x) for x in shown.values())
+    return " ".join([base, *map("{}={}".format, shown, texts)])
+
+
+def _short(value: float, digits: int) -> float:
+    """A number that a person typed stays as it is, and one that a program drew is rounded."""
+    return value if float(f"{value:.8g}") == value else float(f"{value:.{digits}g}")
 
 
 def is_imported(config: Config) -> bool:
@@ -90,10 +98,42 @@ def _label_arms(arms: Sequence[Described]) -> list[str]:
     labels = [""] * len(arms)
     for members in _groups(len(arms), lambda i: bases[i]):
         keys = differing([configs[i] for i in members])
+        plain, digits = (
+            _plain_schedules([configs[i] for i in members], keys),
+            _digits([configs[i] for i in members], keys),
+        )
         for i in members:
-            labels[i] = describe(bases[i], configs[i], keys if arms[i].name else keys + task_wide)
+            shown = [key for key in keys if key not in plain or _is_constant(configs[i], key)]
+            shown += [] if arms[i].name else task_wide
+            labels[i] = describe(bases[i], configs[i], shown, digits=digits)
     counts = Counter(labels)
     return [text if counts[text] == 1 else f"{text} {arm.key}" for text, arm in zip(labels, arms)]
+
+
+def _is_constant(config: Config, key: str) -> bool:
+    schedule = key.rpartition(".")[0]
+    return config.get(f"{schedule}.start") == config.get(f"{schedule}.end")
+
+
+def _plain_schedules(configs: Sequence[Config], keys: Sequence[str]) -> set[str]:
+    """The ends of a schedule that some arms make constant, and on which the others agree."""
+    plain = set()
+    for start in (key for key in keys if key.endswith(".start")):
+        ends = start, f"{start.removesuffix('start')}end"
+        moving = {tuple(map(x.get, ends)) for x in configs if not _is_constant(x, start)}
+        plain |= set(ends) if len(moving) == 1 else set()
+    return plain
+
+
+def _digits(configs: Sequence[Config], keys: Sequence[str]) -> int:
+    """The fewest from 3 up that keep the values of each key apart."""
+    columns = [{x[key] for x in configs if isinstance(x.get(key), float)} for key in keys]
+    apart = (
+        n
+        for n in range(3, 12)
+        if all(len({f"{x:.{n}g}" for x in each}) == len(each) for each in columns)
+    )
+    return next(apart, 12)
 
 
 def _groups(n: int, key: Callable[[int], Hashable]) -> list[list[int]]:

@@ -27,6 +27,7 @@ COMMON: dict[str, dict[str, Any]] = {
         "gamma": Probability,
         "max_steps": Annotated[int, Meta(ge=1, le=10**9)] | None,
         "threshold": Finite | None,
+        "references": tuple[Finite, Finite] | None,
     },
 }
 RUN: dict[str, Any] = {
@@ -111,6 +112,8 @@ def check_group(group: str, node: Config) -> Config:
         if name not in node and each.default is each.empty and each.kind is not each.VAR_KEYWORD:
             raise InputError(f"{node['_target_']} needs the key {group}.{name}")
     node = node | {name: node.get(name) for name in COMMON[group]}
+    if "references" in COMMON[group] and node["references"] is None:
+        del node["references"]  # so that configs from before the key are the same arms
     return {name: convert(f"{group}.{name}", x, kinds.get(name, Any)) for name, x in node.items()}
 
 

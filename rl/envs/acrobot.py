@@ -46,6 +46,10 @@ class Acrobot(NamedTuple):
         high = np.array([1, 1, 1, 1, *MAX_SPINS])
         return Spec(3, shape=(6,), low=-high, high=high)
 
+    def returns(self, steps: int) -> tuple[float, float]:
+        """Their bounds, within so many steps."""
+        return -steps, 0
+
     def reset(self) -> Array:
         for i in range(4):
             self.state[i] = -0.1 + 0.2 * self.rng.random()

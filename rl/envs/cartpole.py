@@ -34,6 +34,10 @@ class CartPole(NamedTuple):
         high = np.array([MAX_X, 3.0, MAX_ANGLE, 2.0])
         return Spec(2, shape=(4,), low=-high, high=high)
 
+    def returns(self, steps: int) -> tuple[float, float]:
+        """Their bounds, within so many steps."""
+        return 1, steps
+
     def reset(self) -> Array:
         for i in range(4):
             self.state[i] = -0.05 + 0.1 * self.rng.random()

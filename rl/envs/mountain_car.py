@@ -29,6 +29,10 @@ class MountainCar(NamedTuple):
     def spec(self) -> Spec:
         return Spec(3, shape=(2,), low=[LEFT, -MAX_SPEED], high=[RIGHT, MAX_SPEED])
 
+    def returns(self, steps: int) -> tuple[float, float]:
+        """Their bounds, within so many steps."""
+        return -steps, 0
+
     def reset(self) -> Array:
         self.state[0], self.state[1] = -0.6 + 0.2 * self.rng.random(), 0.0
         return self.state.astype(np.float32)

@@ -9,6 +9,7 @@ import numpy as np
 
 from rl.core import Agent, Array
 from rl.envs.finite import Mdp, Tables
+from rl.exact.returns import expected_returns
 from rl.exact.solver import backup, optimize
 from rl.jit import bind, kernel, part
 from rl.loop import best, highest
@@ -54,6 +55,7 @@ class Truth:
             "best_return": self.best,
             "regret_floor": self._regret(float(_return(self.scorer))),
         }
+        self.facts |= expected_returns(mdp, horizon)
         if self.finite:
             self.facts["start_value"] = float(solution.v[t.starts] @ t.start_probs)
         steps = (

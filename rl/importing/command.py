@@ -1,6 +1,7 @@
 """Stores foreign logs as runs of a study. All are read and checked before any is written."""
 
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
@@ -62,7 +63,8 @@ def import_runs(
             raise InputError(
                 f"name the {column}, as in {'agent=sb3' if column == 'agent' else 'env=cartpole'}"
             )
-    arms = defaultdict(list)
+    flags = [f"--tag={x}={y}" for x, y in tags.items()] + [f"--config-dir={x}" for x in config_dirs]
+    arms, command = defaultdict(list), shlex.join(["tdlab", "import", *words, *flags])
     for log in logs:
         arms[None if "env" in given else log.task, agent or str(log.agent)].append(log)
     composer, jobs = Composer(config_dirs), list[tuple[Path, files.Record, Log]]()
@@ -70,7 +72,7 @@ def import_runs(
         record, settings = _record(composer, list(given.values()), task, name)
         study = Study.named(settings.out, settings.study or "default")
         folder = study.path / folder_name(record["config"], {}, record["arm"], VERSION)
-        jobs += _placed(some, record | {"study": study.name}, folder, budget)
+        jobs += _placed(some, record | {"study": study.name, "command": command}, folder, budget)
     try:
         done = [_write(*job) for job in jobs]
         for each in done:
@@ -159,13 +161,13 @@ def _placed(
     taken: dict[int, Log] = {}
     for log in sorted(logs, key=lambda log: log.seed is None):
         content = text_digest(repr((log.points(), log.episodes.tobytes())))
-        origin = {"source": log.source, "digest": content}
+        origin = {"source": log.source, "files": log.files or log.source}
         alike = (seed for seed, x in stored.items() if x["imported"].items() & origin.items())
         free = (seed for seed in count() if seed not in stored and seed not in taken)
         seed = log.seed if log.seed is not None else min(alike, default=next(free))
         old = stored.get(seed, {}).get("imported", origin)
-        if seed in taken and content == old["digest"] and log.seed is None:
-            warn(f"{log.source} holds the same as {taken[seed].source}, and is left out")
+        if seed in taken and log.files == old["files"] and log.seed is None:
+            warn(f"{log.source} is a copy of {taken[seed].source}, so only seed= would keep it")
             continue
         if seed in taken or not old.items() & origin.items():
             other = taken[seed].source if seed in taken else old["source"]
@@ -174,7 +176,11 @@ def _placed(
             )
         taken[seed], config = log, record["config"] | budget | {"seed": seed}
         stored.setdefault(seed, {"imported": origin})
-        yield folder / f"seed_{seed}", record | {"config": config, "imported": origin}, log
+        yield (
+            folder / f"seed_{seed}",
+            record | {"config": config, "imported": origin | {"digest": content}},
+            log,
+        )
 
 
 def _budget(logs: list[Log], stored: list[files.Record]) -> Config:
@@ -194,7 +200,9 @@ def _write(run: Path, record: files.Record, log: Log) -> Imported:
         raise RunError(f"another command is writing {run}")
     with closing(lock):
         before = files.readable_record(run)
-        same = before and before["imported"]["digest"] == record["imported"]["digest"]
+        same = before and all(
+            before["imported"][x] == record["imported"][x] for x in ("digest", "files")
+        )
         if same and before["config"] == config and not damage.damaged_file(run, before):
             return Imported(run, *names, "there already", log.holds)
         writer = RunWriter(run, record, {}, "")

@@ -33,6 +33,7 @@ _TRAINING = "train/", "episodes/"
 @dataclass
 class Log:
     source: str
+    files: str = ""  # a digest, by which a copy or a moved folder is known
     series: dict[str, Series] = field(default_factory=dict)  # each step once, in order
     episodes: Array = field(default_factory=lambda: np.zeros(0, EPISODE))
     ends: Array = field(default_factory=lambda: np.zeros(0, int))  # the step of each episode

@@ -8,6 +8,8 @@ from pathlib import Path
 from rl.errors import InputError, unknown
 from rl.importing import sb3, sheet, tensorboard, tidy
 from rl.importing.log import Log, add_series, check_tags
+from rl.origin import reads
+from rl.origin.sources import digest
 
 _SEED = re.compile(r"(?:^|[\W_])seed[-_= ]?(\d{1,18})(?!\d)|__(\d{1,18})__\d{9,}$", re.IGNORECASE)
 
@@ -72,12 +74,14 @@ def _run(folder: Path, paths: Iterable[Path], tags: Mapping[str, str], seen: set
         sb3.add_evaluations(log, _together(folder, by_kind["evaluations"])[0])
     found = tensorboard.read_events(_together(folder, by_kind["events"]))
     own, runs = dict(tags), set()
+    used = [*training, *by_kind["evaluations"], *by_kind["events"]]
     for path in by_kind["export"]:
         if path.suffix.lower() == ".csv" and (table := sheet.read(path, tensorboard.EXPORT)):
             tag, series, ours = tensorboard.read_export(table, tags)
             if tag in runs:
                 raise _several(folder)
             runs.add(tag)
+            used.append(path)
             seen.add("value")
             if tag not in found:
                 found[tag] = series
@@ -86,6 +90,7 @@ def _run(folder: Path, paths: Iterable[Path], tags: Mapping[str, str], seen: set
         raise InputError(
             f"{folder} holds no monitor file, evaluations.npz, event file or TensorBoard export"
         )
+    log.files = digest(" ".join(sorted(map(reads.digest, used))))
     seen.update(found)
     add_series(log, found, own)
     return log

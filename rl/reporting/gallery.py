@@ -1,6 +1,7 @@
 """Which figures a report gets: those that fit its runs, and those that its experiment lists."""
 
 import inspect
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,30 +10,34 @@ import msgspec
 import pandas as pd
 
 from rl.analysis.claims import cells
-from rl.analysis.load import budget_axis, config_keys, rows_of
+from rl.analysis.load import budget_axis, config_keys, read_log, rows_of
 from rl.config.labels import differing
 from rl.config.tree import spell
 from rl.errors import InputError, unknown
-from rl.reporting import figures, value_figures
+from rl.reporting import curve_figures, score_figures, value_figures
 
 MAX_DRAWN = 12  # arms in one figure
 PLOTS = {
-    "curves": figures.plot_curves,
-    "episodes": figures.plot_episodes,
-    "scores": figures.plot_scores,
-    "sensitivity": figures.plot_sensitivity,
-    "grid": figures.plot_grid,
+    "curves": curve_figures.plot_curves,
+    "episodes": curve_figures.plot_episodes,
+    "scores": score_figures.plot_scores,
+    "sensitivity": score_figures.plot_sensitivity,
+    "grid": score_figures.plot_grid,
     "values": value_figures.plot_values,
     "policy": value_figures.plot_policy,
 }
-BAND = "The mean over seeds, with its 95% interval."
+_OURS = re.compile(
+    r"exact/.*|(train|eval)/(return|length|truncated|loss|q_mean|epsilon|temperature"
+    r"|outside_support|gradient_cosine|update_correlation)"
+)
+MAX_OWN_TAGS = 12
 
 
 @dataclass
 class Picture:
     name: str
     plot: str
-    caption: str = BAND
+    caption: str = ""  # before what the figure says of itself
     where: str | None = None  # filters on the task's runs, in place of the study's focus
     smooth: int | None = None
     ylim: tuple[float, float] | None = None
@@ -55,20 +60,27 @@ def from_entry(entry: dict[str, Any]) -> Picture:
     return picture
 
 
-def standard(runs: pd.DataFrame, finite: bool) -> Iterator[Picture]:
+def standard(runs: pd.DataFrame, metric: str, x: str | None) -> Iterator[Picture]:
     """Figures with a line or a row for each arm. Those that have no data are dropped later."""
-    yield Picture("eval_return", "curves")
+    yield Picture("scores", "scores", options={"metric": metric})
+    yield Picture("eval_return", "curves", options={"x": x})
     if budget_axis(runs) == "episode":
         yield Picture("eval_return_by_step", "curves", options={"x": "step"})
-    yield Picture("regret", "curves", options={"tag": "exact/regret"})
-    metric = "final_regret" if finite else "final_return"
-    caption = "A dot for each seed, with their mean and its 95% interval."
-    yield Picture("scores", "scores", caption, options={"metric": metric})
+    yield Picture("regret", "curves", options={"tag": "exact/regret", "x": x})
     yield Picture("episode_return", "episodes")
     yield Picture("episode_length", "episodes", options={"column": "length"})
-    yield Picture("loss", "curves", options={"tag": "train/loss"})
-    yield Picture("q_bias", "curves", options={"tag": "exact/q_bias"})
-    yield Picture("values", "values", "A dot for each state, averaged over up to 30 seeds.")
+    if runs.imported.any():
+        yield Picture("train_return", "curves", options={"tag": "train/return", "x": x})
+    yield Picture("loss", "curves", options={"tag": "train/loss", "x": x})
+    yield Picture("q_bias", "curves", options={"tag": "exact/q_bias", "x": x})
+    yield Picture("values", "values")
+
+
+def own_tags(runs: pd.DataFrame) -> list[str]:
+    """Those that the user's own code has logged."""
+    finished = runs[runs.status == "finished"].drop_duplicates("arm")
+    tags = {tag for path in finished.path for tag in read_log(path)} - {"step", "episode"}
+    return sorted(tag for tag in tags if not _OURS.fullmatch(tag))
 
 
 def swept(runs: pd.DataFrame, finite: bool) -> Iterator[Picture]:

@@ -1,10 +1,10 @@
-"""A report's text as CSV, LaTeX, Markdown and HTML. In each, a user's words stay text."""
+"""A report's text as CSV, Markdown and HTML. In each, a user's words stay text."""
 
 import base64
 import math
 import re
-import unicodedata
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,9 +13,18 @@ import pandas as pd
 
 
 class Block(NamedTuple):
-    kind: str  # h1, h2, p, list, table or figure
-    content: Any  # text, texts, a DataFrame of texts, or a figure's file name
+    kind: str  # h1, h2, h3, p, list, code, table, figure, contents or details
+    content: Any  # text, texts, a DataFrame of texts, a Drawing, or more blocks
     caption: str = ""
+
+
+class Bold(str):
+    """A table's cell that stands out."""
+
+
+def each_block(blocks: Iterable[Block]) -> Iterator[Block]:
+    for block in blocks:
+        yield from each_block(block.content) if block.kind == "details" else [block]
 
 
 def number(value: float) -> str:
@@ -24,18 +33,18 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{round(value, 12) + 0.0:.4g}"
 
 
-def interval(value: float, low: float, high: float, width: float) -> str:
+def digits_for(width: float) -> int:
+    """Decimals that show two digits of half of `width`."""
+    return max(0, 1 - math.floor(math.log10(width / 2)))
+
+
+def interval(value: float, low: float, high: float, width: float, form: str = "{} [{}, {}]") -> str:
     """Rounded to two digits of half of `width`."""
     if math.isnan(low) or low == high:
         return number(value)
-    digits = max(0, 1 - math.floor(math.log10(width / 2)))
-    if digits > 6 or abs(value) > 1e9:
-        return f"{number(value)} [{number(low)}, {number(high)}]"
-    return "{} [{}, {}]".format(*(f"{x:z,.{digits}f}" for x in (value, low, high)))
-
-
-def title(name: str) -> str:
-    return name.replace("_", " ").capitalize()
+    if (digits := digits_for(width)) > 6 or abs(value) > 1e9:
+        return form.format(*map(number, (value, low, high)))
+    return form.format(*(f"{x:z,.{digits}f}" for x in (value, low, high)))
 
 
 def csv(table: pd.DataFrame) -> str:
@@ -43,44 +52,10 @@ def csv(table: pd.DataFrame) -> str:
         risky = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
         return f"'{value}" if risky else value
 
-    return table.map(cell).to_csv(index=False, float_format="%.12g", lineterminator="\n")
-
-
-_LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "*": "{*}",
-    "\n": " ",
-}
-
-
-def _latex_character(character: str) -> str:
-    name = unicodedata.name(character, "")
-    if letter := re.fullmatch(r"GREEK SMALL LETTER (?!OMICRON)(\w+)", name):
-        return f"$\\{letter[1].lower().replace('lamda', 'lambda')}$"
-    return _LATEX.get(character, character)
-
-
-def latex(table: pd.DataFrame) -> str:
-    """A bare tabular, for \\input. It needs booktabs."""
-
-    def line(cells: Sequence[Any]) -> str:
-        texts = ("".join(map(_latex_character, str(cell))) for cell in cells)
-        return " & ".join(re.sub(r"(?<![\w-])-(?=\d)", "$-$", text) for text in texts) + r" \\"
-
-    body = [line(row) for row in table.itertuples(index=False)]
-    head = [
-        rf"\begin{{tabular}}{{{'l' * table.shape[1]}}}",
-        r"\toprule",
-        line(list(table)),
-        r"\midrule",
-    ]
-    return "\n".join([*head, *body, r"\bottomrule", r"\end{tabular}", ""])
+    texts = table.select_dtypes(exclude=["number", "bool"])
+    return table.assign(**{name: texts[name].map(cell) for name in texts}).to_csv(
+        index=False, float_format="%.12g", lineterminator="\n"
+    )
 
 
 def _md(text: Any) -> str:
@@ -91,7 +66,8 @@ def _md(text: Any) -> str:
 
 def markdown_table(table: pd.DataFrame) -> str:
     rows = [list(table), ["---"] * table.shape[1], *table.itertuples(index=False)]
-    return "\n".join(f"| {' | '.join(map(_md, row))} |" for row in rows)
+    cells = ([f"**{_md(x)}**" if isinstance(x, Bold) else _md(x) for x in row] for row in rows)
+    return "\n".join(f"| {' | '.join(row)} |" for row in cells)
 
 
 def markdown(blocks: Sequence[Block]) -> str:
@@ -100,11 +76,15 @@ def markdown(blocks: Sequence[Block]) -> str:
         if kind == "table":
             parts += [_md(caption), markdown_table(content)]
         elif kind == "figure":
-            parts += [f"![{content}](figures/{content}.png)", _md(caption)]
+            parts += [f"![{content.name}](figures/{content.name}.png)", _md(caption)]
         elif kind == "list":
             parts.append("\n".join(f"- {_md(item)}" for item in content))
-        else:
-            parts.append({"h1": "# ", "h2": "## ", "p": ""}[kind] + _md(content))
+        elif kind == "code":
+            parts.append(textwrap.indent(content, "    ", lambda _: True))
+        elif kind == "details":
+            parts += [f"### {_md(caption)}", markdown(content).rstrip()]
+        elif kind != "contents":
+            parts.append({"h1": "# ", "h2": "## ", "h3": "### ", "p": ""}[kind] + _md(content))
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
@@ -113,4 +93,5 @@ def html(blocks: Sequence[Block], figures: Path) -> str:
         return base64.b64encode((figures / f"{name}.png").read_bytes()).decode()
 
     pages = jinja2.Environment(loader=jinja2.PackageLoader("rl.reporting"), autoescape=True)
+    pages.tests["bold"] = lambda cell: isinstance(cell, Bold)
     return pages.get_template("report.html").render(blocks=blocks, embed=embed)

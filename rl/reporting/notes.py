@@ -12,6 +12,7 @@ from rl.analysis.metrics import METRICS
 from rl.analysis.stats import ENOUGH_SEEDS
 from rl.analysis.tables import regret_is_dust, shared_steps
 from rl.config.tree import spell
+from rl.reporting.names import listing
 from rl.store import files
 from rl.store.arms import read_notes
 from rl.store.catalog import Row
@@ -23,11 +24,16 @@ def notes(
     counted = scores[scores.state != "missing"].groupby(["env", "arm"]).seed.nunique()
     if (counted < ENOUGH_SEEDS).any():
         yield f"Results from fewer than {ENOUGH_SEEDS} seeds are exploratory."
+    if runs.imported.any():
+        yield (
+            "Imported runs come from other programs' logs, whose evaluations may follow other "
+            "rules. They have only the metrics that those logs support."
+        )
     lost = runs[runs.status != "finished"].fillna({"error": ""})
     for (task, arm, status, error), group in lost.groupby(
         ["task", "arm", "status", "error"], sort=False
     ):
-        seeds = ", ".join(map(str, group.seed))
+        seeds = listing(map(str, group.seed), 12)
         yield f"{task}, {arm}: seed {seeds} {status}" + (f" ({error})." if error else ".")
     yield from _versions(runs, left_out)
     for task, of_task in runs.groupby("task", sort=False):
@@ -95,6 +101,9 @@ def tuning(runs: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for run in runs.drop_duplicates(["task", "arm"]).itertuples():
         for key, found in read_notes(Path(run.path).parent).tuned.items():
-            flag = "on the grid's edge" if found["edge"] else ""
-            rows.append((run.task, run.arm, key, spell(found["value"]), spell(found["grid"]), flag))
+            among, kind = spell(found["grid"]), "grid"
+            if "scale" in found:
+                among, kind = " to ".join(map(spell, found["grid"])), "interval"
+            flag = f"on the {kind}'s edge" * found["edge"]
+            rows.append((run.task, run.arm, key, spell(found["value"]), among, flag))
     return pd.DataFrame(rows, columns=["env", "arm", "key", "winner", "grid", "note"])

@@ -1,99 +1,129 @@
-"""The tables as a reader sees them: rounded, and narrow enough for a page."""
+"""The detailed tables as a reader sees them: rounded, and narrow enough for a page."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 
+import numpy as np
 import pandas as pd
 
-from rl.reporting.markup import interval, number, title
+from rl.analysis.stats import ENOUGH_SEEDS, MOST_SEEDS
+from rl.reporting.markup import interval, number
+from rl.reporting.names import Names
 
-Shown = tuple[
-    str, pd.DataFrame, str
-]  # a LaTeX file's name if it gets one, the table and its caption
 LEADING = ["final_regret", "final_return", "mean_return", "late_train_return"]
 PER_TABLE = 3  # metrics, so that a table fits a page
+MEANS = "Means over runs. From ten seeds they have [95% intervals], and with fewer (the range)."
 
 
-def intervals(table: pd.DataFrame, column: str) -> list[str]:
-    """Rows of one metric share their digits."""
+def intervals(table: pd.DataFrame, column: str, by: str | None = None) -> list[str]:
+    """Rows with the same `by` share their digits."""
     widths = (table.ci_high - table.ci_low).where(lambda width: width > 0)
-    if "claim" not in table:
-        widths = widths.groupby(table.get("metric", widths * 0)).transform("median")
+    if by is not None:
+        widths = widths.groupby(table.get(by, widths * 0)).transform("median")
     return list(map(interval, table[column], table.ci_low, table.ci_high, widths))
+
+
+def means(summary: pd.DataFrame) -> pd.Series:
+    """An interval from a few seeds is often wider than is possible, so they get their range."""
+    few = summary.n < ENOUGH_SEEDS
+    low = summary.least.where(few, np.maximum(summary.ci_low, summary.least))
+    high = summary.most.where(few, np.minimum(summary.ci_high, summary.most))
+    widths = (high - low).where(high > low).groupby(summary.metric).transform("median")
+    forms = np.where(few, "{} ({} to {})", "{} [{}, {}]")
+    texts = map(interval, summary["mean"], low, high, widths, forms)
+    never = (f", {n} never" * bool(n) for n in summary.n_unsolved)
+    return pd.Series(list(map(str.__add__, texts, never)), summary.index, object)
+
+
+def _differences(tests: pd.DataFrame, by: str | None) -> list[str]:
+    enough = np.minimum(tests.n_a, tests.n_b) >= ENOUGH_SEEDS
+    ends = {end: tests[end].astype(float).where(enough) for end in ("ci_low", "ci_high")}
+    return intervals(
+        tests.assign(difference=tests.difference.astype(float), **ends), "difference", by
+    )
 
 
 def _p(values: pd.Series) -> list[str]:
     return [f"{p:.2g}" for p in values]
 
 
-def summary_tables(summary: pd.DataFrame) -> Iterator[Shown]:
-    """Of one task."""
-    wide = summary.assign(cell=_means(summary)).pivot(index="arm", columns="metric", values="cell")
-    finals = summary[summary.metric == "final_return"].set_index("arm")
-    wide = wide.reindex(finals.index)[list(summary.metric.unique())].fillna("n/a")
-    counts = [
-        f"{row.n}"
-        + (f" + {row.n_diverged} diverged" if row.n_diverged else "")
-        + (f" + {row.n_missing} unscored" if row.n_missing else "")
-        for row in finals.itertuples()
-    ]
-    for part, i in enumerate(range(0, wide.shape[1], PER_TABLE), 1):
-        table = wide.iloc[:, i : i + PER_TABLE].reset_index().rename(columns=title)
-        table.insert(1, "n", counts)
-        caption = "Means over runs, with 95% intervals. No interval: one run, or all the same."
-        yield ("summary", table, caption) if part == 1 else ("", table, "")
-    notes = pd.DataFrame({"IQM": finals.iqm.map(number), "note": finals.note}).reset_index()
-    yield "", notes.rename(columns={"arm": "Arm", "note": "Note"}), "The final return's IQM."
+def _count(row: pd.Series) -> str:
+    lost = ("diverged", row.n_diverged), ("unscored", row.n_missing)
+    return f"{row.n}" + "".join(f" + {n} {what}" for what, n in lost if n)
 
 
-def metric_tables(summary: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+def summary_tables(summary: pd.DataFrame, shown: list[str], names: Names) -> Iterator[pd.DataFrame]:
+    """Of one task, with its `cell` texts."""
+    cells = dict(zip(zip(summary.arm, summary.metric), summary.cell))
+    firsts = summary.sort_values("metric", key=lambda x: x != "final_return", kind="stable")
+    counts = {row.arm: _count(row) for row in firsts.drop_duplicates("arm").itertuples()}
+    arms = list(summary.arm.unique())
+    for i in range(0, len(shown), PER_TABLE):
+        columns = {"Arm": list(map(names.arm, arms)), "n": [counts[arm] for arm in arms]}
+        for metric in shown[i : i + PER_TABLE]:
+            columns[names.metric(metric)] = [cells.get((arm, metric), "n/a") for arm in arms]
+        yield pd.DataFrame(columns)
+
+
+def metric_tables(summary: pd.DataFrame, names: Names) -> Iterator[tuple[str, pd.DataFrame]]:
     """Each metric alone, narrow enough for a paper's column."""
     for metric, rows in summary.groupby("metric", sort=False):
-        counts = [
-            f"{r.n} of {r.n + r.n_diverged + r.n_missing}" if r.n_diverged + r.n_missing else r.n
-            for r in rows.itertuples()
-        ]
-        yield metric, pd.DataFrame({"Arm": rows.arm, "n": counts, title(metric): _means(rows)})
+        totals = rows.n + rows.n_diverged + rows.n_missing
+        counts = [f"{n}" + f" of {total}" * (n < total) for n, total in zip(rows.n, totals)]
+        columns = {"Arm": list(map(names.arm, rows.arm)), "n": counts}
+        yield str(metric), pd.DataFrame(columns | {names.metric(str(metric)): list(rows.cell)})
 
 
-def _means(summary: pd.DataFrame) -> list[str]:
-    texts = zip(intervals(summary, "mean"), summary.n_unsolved)
-    return [text + (f" ({never} never)" if never else "") for text, never in texts]
-
-
-def comparison_tables(comparisons: pd.DataFrame, metrics: Sequence[str]) -> Iterator[Shown]:
+def comparison_tables(
+    comparisons: pd.DataFrame, metrics: Collection[str], names: Names
+) -> Iterator[tuple[str, pd.DataFrame]]:
     for metric in metrics:
-        rows = comparisons[comparisons.metric == metric]
+        if (rows := comparisons[comparisons.metric == metric]).empty:
+            continue
+        needs = [
+            ""
+            if row.p_holm < 0.05
+            or row.verdict.startswith(("the same", "not compared"))
+            or min(row.n_a, row.n_b) < 2
+            else number(row.seeds_needed).replace("n/a", f"over {MOST_SEEDS:,}")
+            for row in rows.itertuples()
+        ]
         table = {
-            "a": rows.arm_a,
-            "b": rows.arm_b,
-            "a - b": intervals(rows, "difference"),
+            "a": list(map(names.arm, rows.arm_a)),
+            "b": list(map(names.arm, rows.arm_b)),
+            "a - b": _differences(rows, "metric"),
             "p (Holm)": _p(rows.p_holm),
-            "Seeds": rows.seeds_needed.map(number),
-            "Verdict": rows.verdict,
+            "Seeds": needs,
+            "Verdict": list(rows.verdict),
         }
-        caption = f"{title(metric)}. Seeds: how many an arm needs for 80% power."
-        yield f"compare_{metric}", pd.DataFrame(table), caption
+        yield metric, pd.DataFrame(table)
 
 
-def claims_table(claims: pd.DataFrame) -> Shown:
-    table = claims[["claim", "env", "metric"]].assign(
-        **{
-            "expected": claims.higher + " > " + claims.lower,
-            "difference": intervals(claims, "difference"),
-            "p (Holm)": _p(claims.p_holm),
-            "verdict": (claims.verdict + "; " + claims.note).str.removesuffix("; "),
-        }
-    )
-    return "claims", table, "Stated beforehand. Holm's correction covers all of these tests."
+def claims_table(claims: pd.DataFrame, names: Names) -> pd.DataFrame:
+    table = {
+        "Claim": claims.claim,
+        "Task": claims.env.map(names.task),
+        "Metric": claims.metric.map(names.metric),
+        "Expected": claims.higher.map(names.arm) + " > " + claims.lower.map(names.arm),
+        "Difference": _differences(claims, None),
+        "p (Holm)": _p(claims.p_holm),
+        "Verdict": (claims.verdict + "; " + claims.note).str.removesuffix("; "),
+    }
+    return pd.DataFrame(table)
 
 
-def effects_table(effects: pd.DataFrame) -> Shown:
-    cells = effects.assign(cell=intervals(effects, "estimate"))
+def effects_table(effects: pd.DataFrame, names: Names, enough: bool) -> pd.DataFrame:
+    effects = effects if enough else effects.assign(ci_low=np.nan, ci_high=np.nan)
+    cells = effects.assign(cell=intervals(effects, "estimate", "metric"))
     wide = cells.pivot(index="metric", columns="effect", values="cell")
     wide = wide.loc[effects.metric.unique(), effects.effect.unique()].rename_axis(columns=None)
-    caption = "Main effects (on less off) and their interaction, with uncorrected 95% intervals."
-    return "effects", wide.reset_index(), caption
+    return wide.rename(index=names.metric).rename_axis("Metric").reset_index()
 
 
-def with_interval(table: pd.DataFrame, column: str) -> pd.DataFrame:
-    return table.assign(**{column: intervals(table, column)}).drop(columns=["ci_low", "ci_high"])
+def with_interval(table: pd.DataFrame, column: str, names: Names) -> pd.DataFrame:
+    arms = {key: table[key].map(names.arm) for key in table if key.startswith("arm")}
+    table = table.assign(**arms, **{column: intervals(table, column, "")})
+    titles = {"arm_a": "a", "arm_b": "b", "iqm": "IQM"}
+    table = table.drop(columns=["ci_low", "ci_high"])
+    return table.rename(
+        columns=lambda name: titles.get(name, name if name == "n" else name.title())
+    )

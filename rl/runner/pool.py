@@ -24,10 +24,6 @@ STOP_SECONDS = 1.5
 _THREADS = "OMP_NUM_THREADS OPENBLAS_NUM_THREADS MKL_NUM_THREADS VECLIB_MAXIMUM_THREADS"
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def split(work: Sequence[Batch], seconds: float) -> Iterator[Batch]:
     """Batches of about this length, the slowest arms first so that workers end together."""
     for arm, seeds in sorted(work, key=lambda batch: -batch[0].seconds):

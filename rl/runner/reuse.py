@@ -37,14 +37,16 @@ def _serves(run: Path, arm: Arm, seed: int) -> bool:
     return same and not identity.edited_files(record, ()) and damage.is_done(run, record)
 
 
-def copy(entry: Entry) -> int:
+def copy(entry: Entry, command: str) -> int:
     """Says how many runs it brought over. Each is a whole copy, which outlives its source."""
-    brought = [seed for seed, source in entry.elsewhere.items() if _copy(source, entry, seed)]
+    brought = [
+        seed for seed, source in entry.elsewhere.items() if _copy(source, entry, seed, command)
+    ]
     entry.stored |= {seed: entry.arm.path(seed) for seed in brought}
     return len(brought)
 
 
-def _copy(source: Path, entry: Entry, seed: int) -> bool:
+def _copy(source: Path, entry: Entry, seed: int, command: str) -> bool:
     run, arm, record = entry.arm.path(seed), entry.arms[seed], files.readable_record(source)
     run.mkdir(parents=True, exist_ok=True)
     if not record or not (lock := files.claim(run)):
@@ -63,5 +65,7 @@ def _copy(source: Path, entry: Entry, seed: int) -> bool:
             return False
         place = {"study": run.parents[1].name, "arm": arm.key, "fitted": arm.extra["fitted"]}
         place |= {"tuning": arm.extra.get("tuning", False), "reused": record["study"]}
-        write_record(run, record | place, record["status"], time=record["time"])
+        write_record(
+            run, record | place | {"command": command}, record["status"], time=record["time"]
+        )
     return True

@@ -8,6 +8,7 @@ from typing import Any
 
 from rl import chance
 from rl.config.sweep import Request
+from rl.cores import cores
 from rl.errors import RunError
 from rl.origin import sources
 from rl.planning.arm import Arm, Batch, Entry
@@ -40,7 +41,7 @@ def execute(
         names = {(e.notes["name"], e.notes["task"]) for e in plan if "name" in e.notes}
         study.release_names({entry.arm.key for entry in plan}, names)
         study.save_plan(plan_name(plan), {entry.arm.key: entry.seeds for entry in plan})
-        _gather(plan, study)
+        _gather(plan, study, command)
         work = [batch for entry in plan for batch in entry.batches(entry.unmade)]
         explain(plan)
         for arm, _ in work:
@@ -60,13 +61,13 @@ def execute(
     return sum(len(seeds) for _, seeds in work)
 
 
-def _gather(plan: Sequence[Entry], study: Study) -> None:
+def _gather(plan: Sequence[Entry], study: Study, command: str) -> None:
     """Finds the runs that are done, here or in another study, and labels all of them."""
     for entry in plan:
         entry.missing(mend=True)
     reuse.find(plan, study.path)
     studies = {run.parents[1].name for entry in plan for run in entry.elsewhere.values()}
-    if copied := sum(map(reuse.copy, plan)):
+    if copied := sum(reuse.copy(entry, command) for entry in plan):
         print(f"Runs copied from {', '.join(sorted(studies))}: {copied:,}", file=sys.stderr)
     for entry in plan:
         for choice in entry.choices:
@@ -127,4 +128,4 @@ def run_here(
 
             local.run(work, checkpoint_seconds, progress, watch)
         else:
-            pool.run(work, workers or pool.cores(), checkpoint_seconds, progress)
+            pool.run(work, workers or cores(), checkpoint_seconds, progress)

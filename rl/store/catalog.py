@@ -150,6 +150,7 @@ def _row(run: str, record: files.Record, config: Config, notes: Notes) -> Row:
         "time": record["time"],
         "seconds": record.get("seconds"),
         "backend": record.get("backend"),
+        "command": record.get("command"),
         "final_return": final.get("eval/return"),
         "final_regret": final.get("exact/regret"),
         "note": added.note or config.get("note") or "",

@@ -80,7 +80,7 @@ def _holds_with_other_line_ends(path: Path, seal: Seal) -> bool:
 
 def _implausible_file(run: Path, record: Record) -> str | None:
     """A run that is unfinished, or of format 1, has no checksums. Its files must still agree."""
-    points, episodes = files.read_points(run), files.read_episodes(run)
+    points, n = files.read_points(run), files.count_episodes(run)
     last = points[-1] if points else {"episode": 0}
     final = {tag: x for tag, x in record.get("final", {}).items() if x is not None}
     lines = files.read_bytes(run / files.SCALARS).count(b"\n")
@@ -88,8 +88,9 @@ def _implausible_file(run: Path, record: Record) -> str | None:
         return files.SCALARS
     if (final and last != final) or (points and points[0]["step"] != 0):
         return files.SCALARS
-    enough = len(episodes) == record["episode"] if final else len(episodes) >= last["episode"]
-    if not enough or (episodes["truncated"] > 1).any() or not episodes["length"].all():
+    enough = n == record["episode"] if final else n >= last["episode"]
+    chunks = (chunk for _, chunk in files.episode_chunks(run, n))
+    if not enough or any((x["truncated"] > 1).any() or not x["length"].all() for x in chunks):
         return files.EPISODES
     if final and (run / files.AGENT).exists() and not _is_whole_archive(run / files.AGENT):
         return files.AGENT

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -23,6 +23,7 @@ FORMAT = 2
 RECORD, SCALARS, EPISODES, AGENT = "run.json", "scalars.jsonl", "episodes.bin", "agent.npz"
 INPUTS, DIFF, CHECKPOINT, LOCK = "inputs.json", "code.diff", "checkpoint.pkl", "lock"
 TASK, MASKS, HISTOGRAMS = "task.pkl", "masks.npy", "histograms.jsonl"
+CHUNK = 2**18  # episodes
 EXTRAS = "extras.json"
 EVENTS = re.compile(r"events\.out\.(tfevents|superseded)\.\d+")
 DONE = ("finished", "diverged")
@@ -194,6 +195,23 @@ def last_point(run: Path) -> dict[str, float]:
 def read_episodes(run: Path) -> np.ndarray:
     data = read_bytes(run / EPISODES)
     return np.frombuffer(data, EPISODE, count=len(data) // EPISODE.itemsize)
+
+
+def count_episodes(run: Path) -> int:
+    path = run / EPISODES
+    return path.stat().st_size // EPISODE.itemsize if path.exists() else 0
+
+
+def episode_chunks(run: Path, stop: int | None = None) -> Iterator[tuple[int, np.ndarray]]:
+    """The episodes before `stop` in pieces, each with the number that came before it."""
+    stop = count_episodes(run) if stop is None else stop
+    with (run / EPISODES).open("rb") if stop else nullcontext() as file:
+        for start in range(0, stop, CHUNK):
+            assert file
+            yield (
+                start,
+                np.frombuffer(file.read(min(CHUNK, stop - start) * EPISODE.itemsize), EPISODE),
+            )
 
 
 def read_bytes(path: Path) -> bytes:

@@ -94,3 +94,10 @@ def compute_seconds(rows: Sequence[Row]) -> float:
     """A run that several studies share counts once."""
     once = {(row["version"], row["seed"], row["time"]): row["seconds"] or 0 for row in rows}
     return sum(once.values())
+
+
+def duration(seconds: float) -> str:
+    for unit, size in ("h", 3600), ("min", 60):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.1f} {unit}"
+    return f"{seconds:.3g} s"

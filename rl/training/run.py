@@ -10,7 +10,7 @@ import numpy as np
 from rl import chance, jit, loop
 from rl.build import Setup, build_agent, build_task
 from rl.core import NEVER, Agent, Clock, Env
-from rl.envs.task import Task, UserTask
+from rl.envs.task import BuiltInTask, Task, UserTask
 from rl.errors import InputError
 from rl.jit import compilable
 from rl.state import restore, snapshot
@@ -80,6 +80,8 @@ class Training:
         self.facts: dict[str, Any] = {"max_steps": task.horizon, "threshold": task.threshold}
         if not setup.findings.repeatable:
             self.facts["repeatable"] = False
+        if bounds := isinstance(task, BuiltInTask) and getattr(self.env, "returns", None):
+            self.facts |= dict(zip(("lowest_return", "highest_return"), bounds(task.horizon)))
         self.exact = None
         if task.mdp:
             from rl.exact.metrics import truth

@@ -1,0 +1,154 @@
+"""The first screen: what was found in plain words, and one table of arms by tasks."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from rl.analysis.stats import ENOUGH_SEEDS, MOST_SEEDS
+from rl.reporting import commands, latex
+from rl.reporting.evidence import Evidence
+from rl.reporting.markup import Block, Bold, digits_for, number
+from rl.reporting.names import MEANINGS, listing, lower
+
+MAX_ROWS, MAX_SENTENCES = 16, 5
+Cell = tuple[str, str, bool]  # a mean, its spread, and whether it is bold
+
+
+def findings(found: Evidence) -> Iterator[Block]:
+    tasks = list(found.focus.task.unique())
+    if found.experiment.claims:
+        yield Block("list", list(_claims(found)))
+        settled = (found.claims.verdict != "inconclusive").any()
+    else:
+        sentences = [_of_task(found, task) for task in tasks[:MAX_SENTENCES]]
+        more = [f"The table has {len(tasks) - MAX_SENTENCES} more tasks."]
+        yield Block("list", sentences + more * (len(tasks) > MAX_SENTENCES))
+        settled = any(map(found.leaders, tasks))
+    if not settled and any(len(found.ranking(task)) > 1 for task in tasks):
+        yield from _more_seeds(found, tasks)
+
+
+def _claims(found: Evidence) -> Iterator[str]:
+    verbs = {
+        "supported": "supported",
+        "contradicted": "contradicted",
+        "inconclusive": "not settled",
+    }
+    for text, rows in found.claims.groupby("claim", sort=False):
+        places = (
+            f"{verb} on {listing(map(found.names.task, some))}"
+            for verdict, verb in verbs.items()
+            if (some := list(rows.env[rows.verdict == verdict]))
+        )
+        yield f"{str(text).rstrip('.')}: {'; '.join(places)}."
+
+
+def _of_task(found: Evidence, task: str) -> str:
+    names, rows = found.names, found.ranking(task)
+    place, what = f"On {names.task(task)}", lower(names.metric(found.headline))
+    if not (rows.n > 0).any():
+        return f"{place}, no run has a {what}."
+    tie = found.ties.get((task, "final_return"))
+    alike = ""
+    if found.ties.get((task, "final_regret")) == 0:
+        alike, place = f"{place}, every run ends with an optimal policy. ", "There"
+    elif tie is not None:
+        alike, place = f"{place}, every run ends with a return of {number(tie)}. ", "There"
+    if (task, found.headline) in found.ties:
+        same = number(found.ties[task, found.headline])
+        return alike.strip() or f"{place}, every run has the same {what}, {same}."
+    start = alike or f"{place}, "
+    best, rest = rows.iloc[0], rows.iloc[1:][rows.n.iloc[1:] + rows.n_diverged.iloc[1:] > 0]
+    if rest.empty:
+        seeds = f"over {best.n} seeds" if best.n > 1 else "in one seed"
+        return f"{start}{names.arm(best.arm)} has a {what} of {number(best['mean'])} {seeds}."
+    judged = found.metrics[found.headline].better != "neither"
+    lead = f"{start}{names.arm(best.arm)} has the {'best' if judged else 'highest'} {what}"
+    lead += f", {number(best['mean'])}"
+    if len(rest) == 1 and rest.n.iloc[0]:
+        lead += f" against {number(rest['mean'].iloc[0])} for {names.arm(rest.arm.iloc[0])}"
+    behind = rest.behind.astype(bool)
+    beaten, close = (listing(map(names.arm, rest.arm[x]), 3) for x in (behind, ~behind))
+    if not beaten:
+        return f"{lead}, but that could be chance."
+    if not close:
+        return (
+            f"{lead}. That is too much to be chance."
+            if len(rest) == 1
+            else f"{lead}, clearly ahead of all the others."
+        )
+    return f"{lead}. It is clearly ahead of {beaten}, but not of {close}."
+
+
+def _more_seeds(found: Evidence, tasks: list[str]) -> Iterator[Block]:
+    if found.experiment.claims:
+        pairs = found.claims.rename(columns={"higher": "arm_a", "lower": "arm_b"})
+        swapped = pairs.rename(columns={"arm_a": "arm_b", "arm_b": "arm_a"})
+        keys = ["env", "metric", "arm_a", "arm_b"]
+        needs = found.comparisons.merge(pd.concat([pairs, swapped])[keys]).seeds_needed
+    else:
+        needs = pd.concat([found.ranking(task).needs for task in tasks])
+    now = int(found.focus.groupby(["task", "arm"]).seed.nunique().min())
+    if needs.isna().all() and now >= ENOUGH_SEEDS:
+        yield Block(
+            "p", f"No difference shows, and up to {MOST_SEEDS:,} seeds would hardly find one."
+        )
+        return
+    # A few seeds say little of the spread, so never fewer than ten.
+    wanted = ENOUGH_SEEDS * math.ceil(np.fmax(needs.min(), now + 1) / ENOUGH_SEEDS)
+    basis = "if the clearest difference so far is real" if needs.notna().any() else "for a start"
+    text = f"Nothing can be concluded yet. About {wanted:,} seeds for each arm would do, {basis}."
+    lines = commands.with_seeds(found.focus, wanted)
+    yield Block("p", text + " Runs that are done are not repeated:" * bool(lines))
+    yield from [Block("code", "\n".join(lines))] * bool(lines)
+
+
+def main_table(found: Evidence) -> tuple[Block, str]:
+    """For the page, and as LaTeX."""
+    names, tasks = found.names, list(found.focus.task.unique())
+    columns = [_column(found, task) for task in tasks]
+    arms = [arm for arm in found.compared.arm.unique() if any(arm in x for x in columns)]
+    if (left_out := len(arms) - MAX_ROWS) > 0:
+        places = pd.concat([found.ranking(task).arm.reset_index(drop=True) for task in tasks])
+        arms = list(places.sort_index(kind="stable").unique()[:MAX_ROWS])
+    rows = [(names.arm(arm), [x.get(arm, ("–", "", False)) for x in columns]) for arm in arms]
+    counts = sorted({int(n) for task in tasks for n in found.ranking(task).n if n})
+    seeds = " to ".join(dict.fromkeys(map(str, counts[:1] + counts[-1:])))
+    meaning = MEANINGS.get(found.headline)
+    about = f"{names.metric(found.headline)}{f': {meaning}' if meaning else ''}. "
+    about += f"Mean ± standard deviation over {seeds} seeds." if counts[-1:] > [1] else "One seed."
+    about += " Lower is better." * (found.metrics[found.headline].better == "lower")
+    if any(bold for _, cells in rows for *_, bold in cells):
+        about += " Bold marks the best, and those that the test cannot tell from it."
+    if any("*" in mean for _, cells in rows for mean, *_ in cells):
+        about += " A star marks a mean that leaves out diverged or unfinished runs."
+    about += f" summary.csv has {left_out:,} more arms." * (left_out > 0)
+    header = list(map(names.task, tasks))
+    cells = [[arm, *(_shown(*cell) for cell in row)] for arm, row in rows]
+    table = pd.DataFrame(cells, columns=["", *header], dtype=object)
+    return Block("table", table, about), latex.results(header, rows, about)
+
+
+def _shown(mean: str, spread: str, bold: bool) -> str:
+    return (Bold if bold else str)(f"{mean} ± {spread}" if spread else mean)
+
+
+def _column(found: Evidence, task: str) -> dict[str, Cell]:
+    """Its numbers share their decimals."""
+    rows, leaders = found.ranking(task), found.leaders(task)
+    widths = [x for x in (rows.sd[rows.sd > 0].median(), rows["mean"].abs().max() / 5) if x > 0]
+    digits = digits_for(2 * min(widths)) if widths else 0
+    whole = (rows["mean"].dropna() % 1 == 0).all() and not (rows.sd > 0).any()
+
+    def spell(value: float) -> str:
+        return number(value) if whole or digits > 6 or abs(value) > 1e9 else f"{value:z,.{digits}f}"
+
+    cells = {}
+    for row in rows.itertuples():
+        mean = spell(row.mean) + "*" * bool(row.n_diverged + row.n_missing)
+        spread = spell(row.sd) if row.n > 1 else ""
+        none = "diverged" if row.n_diverged else "–"
+        cells[row.arm] = (mean, spread, row.arm in leaders) if row.n else (none, "", False)
+    return cells

@@ -1,0 +1,61 @@
+"""Draws a report's figures into files, on several cores where that is safe."""
+
+import multiprocessing
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from PIL import Image
+
+from rl.reporting import canvas
+from rl.reporting.canvas import Drawn, NothingToDraw
+from rl.reporting.style import Style
+
+
+@dataclass(eq=False)
+class Drawing:
+    name: str
+    draw: Callable[[list[Axes], Style], Drawn]
+    style: Style
+    panels: int = 1
+    asked_for: bool = False  # so its absence needs a word
+    narrow: "Drawing | None" = None  # takes its place on a small screen
+
+
+_waiting: list[tuple[Drawing, Path]] = []  # a forked worker inherits these, so none is pickled
+
+
+def draw_all(drawings: Sequence[Drawing], folder: Path, workers: int) -> list[str | NothingToDraw]:
+    """What each says of itself, or why there is none."""
+    folder.mkdir(parents=True, exist_ok=True)
+    _waiting[:] = [(drawing, folder) for drawing in drawings]
+    try:
+        if workers < 2 or sys.platform != "linux":  # elsewhere a fork is unsafe, or impossible
+            return list(map(_draw, range(len(drawings))))
+        context = multiprocessing.get_context("fork")
+        with ProcessPoolExecutor(min(workers, len(drawings)), context) as pool:
+            return list(pool.map(_draw, range(len(drawings))))
+    finally:
+        _waiting.clear()
+
+
+def _draw(i: int) -> str | NothingToDraw:
+    drawing, folder = _waiting[i]
+    axes = canvas.panels(drawing.panels, drawing.style)
+    try:
+        drawn = drawing.draw(axes, drawing.style)
+    except NothingToDraw as reason:
+        return reason
+    figure = canvas.finish(axes, drawn, drawing.style)
+    figure.canvas.draw()
+    pixels = np.asarray(figure.canvas.buffer_rgba())  # type: ignore[attr-defined]
+    image = Image.fromarray(pixels).convert("RGB")
+    image.save(folder / f"{drawing.name}.png", compress_level=2, dpi=(figure.dpi,) * 2)
+    with matplotlib.rc_context({"pdf.fonttype": 42}):  # publishers refuse the default, Type 3
+        figure.savefig(folder / f"{drawing.name}.pdf", metadata={"CreationDate": None})
+    return drawn.caption

@@ -1,0 +1,63 @@
+"""Text that the chosen font cannot show takes another font, or else its code points."""
+
+import textwrap
+from functools import cache
+
+from matplotlib import font_manager, ft2font
+
+from rl.errors import unknown, warn
+
+DEFAULT = "DejaVu Sans"
+_needed: list[str] = []  # by text that has been met
+_lacking: set[str] = set()
+
+
+def check(family: str) -> None:
+    try:
+        wanted = font_manager.FontProperties(family=[family])
+        font_manager.findfont(wanted, fallback_to_default=False)
+    except ValueError:
+        raise unknown("font", family, ["serif", *font_manager.get_font_names()]) from None
+
+
+def families(first: str) -> list[str]:
+    return list(dict.fromkeys([first, *_needed]))
+
+
+def lacks(text: str) -> bool:
+    return bool(_lacking.intersection(text))
+
+
+def plain(text: str, width: int = 70) -> str:
+    """Wrapped, never read as mathematics, and with no character that would be an empty box."""
+    lacking = {x for x in text if not x.isascii() and not _family_of(x)}
+    if lacking and not _lacking:
+        warn(
+            f"no installed font has {' '.join(sorted(lacking))}, so figures show code points; "
+            "install one that does, such as Noto Sans CJK for Chinese. Tables need it too, "
+            "under XeLaTeX"
+        )
+    _lacking.update(lacking)
+    text = "".join(f"<{ord(x):X}>" if x in lacking else x for x in text)
+    return textwrap.fill(text, max(width, 4), break_on_hyphens=False).replace("$", r"\$")
+
+
+@cache
+def _family_of(character: str) -> str | None:
+    upright = (x for x in font_manager.fontManager.ttflist if x.style == "normal")
+    for font in sorted(
+        upright, key=lambda x: (x.name not in (DEFAULT, *_needed), x.weight != 400, x.name)
+    ):
+        # That one draws a placeholder for anything.
+        if "Last Resort" not in font.name and ord(character) in _characters(font.fname):
+            _needed.extend({font.name} - set(_needed))
+            return font.name
+    return None
+
+
+@cache
+def _characters(path: str) -> set[int]:
+    try:
+        return set(ft2font.FT2Font(path).get_charmap())
+    except (OSError, RuntimeError):  # it has been removed since matplotlib listed it
+        return set()
