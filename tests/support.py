@@ -11,6 +11,7 @@ import numpy as np
 import rl
 from rl import api
 from rl.build import build_agent, build_task
+from rl.core import EPISODE
 from rl.runner import job
 from rl.training.run import Training
 
@@ -128,3 +129,45 @@ def edit(path, old, new):
     text = Path(path).read_text()
     assert old in text
     Path(path).write_text(text.replace(old, new))
+
+
+def store(arm, curves, env="toy", length=10, config=None, by_episode=False, facts=None):
+    """Made-up runs: each is its evaluations, or a status."""
+    for seed, curve in enumerate(curves):
+        folder = Path(f"runs/s/{env}-{arm}-v/seed_{seed}")
+        folder.mkdir(parents=True)
+        status, values = (
+            (curve, [0]) if isinstance(curve, str) else ("finished", np.atleast_1d(curve).tolist())
+        )
+        n = length * (seed + 1) if by_episode else length
+        points = [{"step": n * i, "episode": i, "eval/return": x} for i, x in enumerate(values)]
+        (folder / "scalars.jsonl").write_text("".join(json.dumps(point) + "\n" for point in points))
+        np.array([(values[-1], n, 0)] * 100, EPISODE).tofile(folder / "episodes.bin")
+        budget = {
+            "steps": None if by_episode else 10 * length,
+            "episodes": 100 if by_episode else None,
+        }
+        agent = {"name": arm, **(config or {})}
+        whole = {
+            "seed": seed,
+            "env": {"name": env, "gamma": 1},
+            "agent": agent,
+            "preset": None,
+            **budget,
+        }
+        record = {
+            "format": 2,
+            "study": "s",
+            "arm": f"{env}-{arm}",
+            "version": "v",
+            "config": whole,
+            "inputs": {},
+        }
+        record |= {
+            "status": status,
+            "time": 0,
+            "task": {"threshold": 5} | (facts or {}),
+            "sources": {},
+            "libraries": {},
+        }
+        (folder / "run.json").write_text(json.dumps(record))

@@ -8,7 +8,6 @@ from support import CUSTOM, results, run, stamps, tdlab
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import rl
-from rl.reporting.markup import latex
 
 
 def tables(folder):
@@ -93,12 +92,6 @@ def test_an_arm_keeps_its_colour_and_takes_its_new_name():
     assert both.lines[0].get_color() == one.lines[0].get_color() != both.lines[1].get_color()
     assert both.get_legend().texts[0].get_text() == r"\$x (n=2)" and both.figure.get_figwidth() == 3
     plt.close("all")
-
-
-def test_latex_takes_any_name():
-    assert r"{[}$\lambda$] \textbackslash{}x & $-$1 \\" in latex(
-        pd.DataFrame({"a": ["[λ] \\x"], "b": ["-1"]})
-    )
 
 
 def test_solve_prints_and_draws():

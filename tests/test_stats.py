@@ -1,6 +1,4 @@
-import json
 from itertools import combinations
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,54 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib import pyplot as plt
 from scipy import stats as scipy_stats
-from support import run
+from statsmodels.stats.multitest import multipletests
+from support import run, store
 
 import rl
-from rl.analysis import across, stats
+from rl.analysis import across, curves, stats
 from rl.analysis.claims import Claim, Experiment
-from rl.core import EPISODE
-
-
-def store(arm, curves, env="toy", length=10, config=None, by_episode=False):
-    """Made-up runs: each is its evaluations, or a status."""
-    for seed, curve in enumerate(curves):
-        folder = Path(f"runs/s/{env}-{arm}-v/seed_{seed}")
-        folder.mkdir(parents=True)
-        status, values = (
-            (curve, [0]) if isinstance(curve, str) else ("finished", np.atleast_1d(curve).tolist())
-        )
-        n = length * (seed + 1) if by_episode else length
-        points = [{"step": n * i, "episode": i, "eval/return": x} for i, x in enumerate(values)]
-        (folder / "scalars.jsonl").write_text("".join(json.dumps(point) + "\n" for point in points))
-        np.array([(values[-1], n, 0)] * 100, EPISODE).tofile(folder / "episodes.bin")
-        budget = {
-            "steps": None if by_episode else 10 * length,
-            "episodes": 100 if by_episode else None,
-        }
-        agent = {"name": arm, **(config or {})}
-        whole = {
-            "seed": seed,
-            "env": {"name": env, "gamma": 1},
-            "agent": agent,
-            "preset": None,
-            **budget,
-        }
-        record = {
-            "format": 2,
-            "study": "s",
-            "arm": f"{env}-{arm}",
-            "version": "v",
-            "config": whole,
-            "inputs": {},
-        }
-        record |= {
-            "status": status,
-            "time": 0,
-            "task": {"threshold": 5},
-            "sources": {},
-            "libraries": {},
-        }
-        (folder / "run.json").write_text(json.dumps(record))
+from rl.analysis.metrics import Metric
+from rl.analysis.references import references
 
 
 def summary(metric="final_return", **options):
@@ -172,6 +130,83 @@ def test_differences_agree_with_welch_and_with_enumeration(seed):
     )
 
 
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=9))
+def test_holms_correction_is_statsmodels(p):
+    np.testing.assert_allclose(stats.holm(p, len(p)), multipletests(p, method="holm")[1])
+
+
+@given(st.lists(st.integers(-3, 3), min_size=1, max_size=30))
+def test_the_iqm_is_scipys(scores):
+    assert stats.iqm(np.array(scores)) == pytest.approx(scipy_stats.trim_mean(scores, 0.25))
+
+
+def test_a_sampled_p_is_near_scipys():
+    a, b = np.random.default_rng(0).exponential([[1], [1.6]], (2, 25))
+
+    def welch(x, y, axis):
+        return scipy_stats.ttest_ind(x, y, axis=axis, equal_var=False).statistic
+
+    theirs = scipy_stats.permutation_test((a, b[:15]), welch, n_resamples=20_000, rng=1).pvalue
+    assert 0.02 < theirs < 0.9 and stats.difference(a, b[:15]).p == pytest.approx(theirs, abs=0.03)
+
+
+def test_the_seeds_needed_are_for_the_test_that_gives_the_verdict():
+    rng, unit = np.random.default_rng(0), np.array([-1, 0, 1.0])
+    n = int(stats.seeds_needed(unit, unit + 1.5, family=6))
+    tests = (stats.difference(*rng.normal([[0], [1.5]], size=(2, n)), 6) for _ in range(300))
+    assert 0.74 < np.mean([6 * test.p < 0.05 for test in tests]) < 0.92
+    assert np.isnan(stats.seeds_needed(unit, unit + 0.002))
+
+
+def test_a_design_that_cannot_reject_says_so():
+    for shift, arm in enumerate("abcd"):
+        store(arm, np.arange(4.0) + 100 * shift)
+    row = comparison()
+    assert row.p_holm == pytest.approx(6 * 2 / 70) and row.seeds_needed == 5  # 6 × 2 / 252 < 0.05
+    assert "too few seeds for any verdict" in row.verdict
+
+
+def test_no_normalised_score_moves_when_an_arm_is_added():
+    words = "env=corridor,student steps=60 seed=0,1,2"
+    before = rl.aggregate(run(f"{words} agent=sarsa"))
+    after = rl.aggregate(run(f"{words} agent=sarsa,random,dyna_q")).set_index("arm")
+    assert before.iqm[0] == after.iqm["sarsa"] and len(after) == 3
+
+
+def test_a_finite_tasks_references_are_random_play_and_the_best():
+    runs = run("env=student agent=random steps=1 env.max_steps=3000")
+    assert references(runs)["student"] == pytest.approx((-17 / 13, 6))  # as Silver solves it
+
+
+def test_another_tasks_references_are_random_play_and_its_threshold():
+    runs = run("env=cartpole agent=random steps=1 eval.episodes=2000")
+    assert references(runs)["cartpole"] == pytest.approx((runs.final_return[0], 475), abs=4)
+    stated = run("env=cartpole agent=random steps=1 env.references=[3,4]")
+    assert references(stated) == {"cartpole": (3, 4)}
+
+
+@pytest.mark.parametrize("at_step", [None, 700])
+def test_episodes_read_in_pieces_give_what_the_whole_would(at_step, monkeypatch):
+    runs = run("env=cliff agent=sarsa episodes=60 env.threshold=-60")
+    episodes = rl.load_episodes(runs)
+    returns = episodes["return"][episodes.step <= (at_step or np.inf)].to_numpy()
+    expected = {
+        Metric("episodes/return"): returns.mean(),
+        Metric("episodes/return", last=9, offset=2): returns[-9:].mean() + 2,
+        Metric("episodes/return", "last"): returns[-1],
+        Metric("episodes/return", "min", last=3): returns[-3:].min(),
+        Metric("episodes/return", "fall"): np.mean(np.maximum.accumulate(returns) - returns),
+    }
+    monkeypatch.setattr("rl.store.files.CHUNK", 7)
+    monkeypatch.setattr("rl.analysis.curves.MAX_POINTS", 6)
+    found = rl.scores(runs, at_step, dict(zip("abcde", expected))).value
+    assert list(found) == pytest.approx(list(expected.values()))
+    binned = episodes["return"].to_numpy().reshape(6, 10).mean(axis=1)
+    np.testing.assert_allclose(curves.episodic(runs, "return")[1][0], binned)
+    first = rl.scores(runs, metrics={"t": Metric("episodes/return", "first_reached")}).value[0]
+    assert first == episodes.episode[episodes["return"] >= -60].min()
+
+
 def test_seeds_needed_are_cohens():
     unit = np.array([-1, 0, 1.0])
     assert [stats.seeds_needed(unit, unit + d) for d in (0.2, 0.5, 0.8)] == [394, 64, 26]
@@ -227,7 +262,8 @@ def test_across_tasks():
     for env, scale in ("one", 1), ("two", 100):
         store("a", [[0, scale * x] for x in (4, 6, 8, 10)], env)
         store("b", [[0, scale * x] for x in (1, 2, 4, 5)], env)
-    assert rl.aggregate("runs").iqm.tolist() == pytest.approx([0.7, 0.3])
+    fixed = {"one": (0, 10), "two": (0, 1000)}
+    assert rl.aggregate("runs", references=fixed).iqm.tolist() == pytest.approx([0.7, 0.3])
     assert rl.improvement("runs").probability[0] == 14.5 / 16
     # Resampling within tasks can never move a score from one task to another.
     assert across.stratified(across.pooled_iqm, [np.zeros(4), np.ones(4)]) == (0.5, 0.5, 0.5)

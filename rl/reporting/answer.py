@@ -53,22 +53,25 @@ def _of_task(found: Evidence, task: str) -> str:
     tie = found.ties.get((task, "final_return"))
     alike = ""
     if found.ties.get((task, "final_regret")) == 0:
-        alike, place = f"{place}, every run ends with an optimal policy. ", "There"
+        alike = f"{place}, every run ends with an optimal policy. "
     elif tie is not None:
-        alike, place = f"{place}, every run ends with a return of {number(tie)}. ", "There"
+        alike = f"{place}, every run ends with a return of {number(tie)}. "
     if (task, found.headline) in found.ties:
         same = number(found.ties[task, found.headline])
         return alike.strip() or f"{place}, every run has the same {what}, {same}."
-    start = alike or f"{place}, "
+    start, means = (
+        alike or f"{place}, ",
+        {arm: x[0].rstrip("*") for arm, x in _column(found, task).items()},
+    )
     best, rest = rows.iloc[0], rows.iloc[1:][rows.n.iloc[1:] + rows.n_diverged.iloc[1:] > 0]
     if rest.empty:
         seeds = f"over {best.n} seeds" if best.n > 1 else "in one seed"
-        return f"{start}{names.arm(best.arm)} has a {what} of {number(best['mean'])} {seeds}."
+        return f"{start}{names.arm(best.arm)} has a {what} of {means[best.arm]} {seeds}."
     judged = found.metrics[found.headline].better != "neither"
     lead = f"{start}{names.arm(best.arm)} has the {'best' if judged else 'highest'} {what}"
-    lead += f", {number(best['mean'])}"
+    lead += f", {means[best.arm]}"
     if len(rest) == 1 and rest.n.iloc[0]:
-        lead += f" against {number(rest['mean'].iloc[0])} for {names.arm(rest.arm.iloc[0])}"
+        lead += f" against {means[rest.arm.iloc[0]]} for {names.arm(rest.arm.iloc[0])}"
     behind = rest.behind.astype(bool)
     beaten, close = (listing(map(names.arm, rest.arm[x]), 3) for x in (behind, ~behind))
     if not beaten:

@@ -39,7 +39,9 @@ def settings(runs: pd.DataFrame, names: Names) -> Iterator[Block]:
             blocks.append(Block("table", table.reset_index(), "The settings that differ."))
         by_agent = {config["agent.name"]: arm for arm, config in reversed(configs.items())}
         for arm in reversed(by_agent.values()):
-            text = "\n".join(f"{key}: {spell(x)}" for key, x in configs[arm].items())
+            text = "\n".join(
+                f"{key}: {spell(x)}".replace("\n", "\n  ") for key, x in configs[arm].items()
+            )
             blocks.append(
                 Block("details", [Block("code", text)], f"The whole config of {names.arm(arm)}")
             )

@@ -77,7 +77,7 @@ def add_legend(ax: Axes, entries: Sequence[tuple[Any, str]], style: Style, inche
     letters = int(inches * 72 / (0.56 * style.font_size)) - 6
     labels = [fonts.plain(text, letters) for _, text in entries]
     font: Any = {"family": fonts.families(style.font), "size": style.font_size}
-    probe, renderer = Text(figure=ax.figure, **font), ax.figure.canvas.get_renderer()  # type: ignore[arg-type, attr-defined]
+    probe, renderer = Text(figure=ax.figure, **font), ax.figure.canvas.get_renderer()  # type: ignore[attr-defined]
     widths = []
     for label in labels:
         probe.set_text(label)

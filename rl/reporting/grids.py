@@ -11,7 +11,7 @@ from rl.envs.grid import MOVES
 from rl.reporting.score_figures import colour_bar
 
 BLUES = LinearSegmentedColormap.from_list("values", ["#EEF3F7", "#4A9FD8"], 64)
-BACKING = {"color": "white", "alpha": 0.6, "pad": 0.5, "linewidth": 0}  # the path runs beneath
+BACKING = {"color": "white", "alpha": 0.85, "pad": 0.5, "linewidth": 0}  # the path runs beneath
 _HALF = [(0, 0.012), (0.14, 0.012), (0.14, 0.055)]
 ARROW = np.array([*_HALF, (0.24, 0), *((x, -y) for x, y in _HALF[::-1])])
 

@@ -1,0 +1,197 @@
+"""What a report says first, and that it shows nothing impossible or illegible."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import tracemalloc
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot as plt
+from matplotlib.text import Text
+from support import run, store
+
+import rl
+from rl.analysis import stats
+from rl.core import EPISODE
+from rl.reporting import fonts, latex
+
+
+@pytest.fixture(autouse=True)
+def closed():
+    yield
+    plt.close("all")
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    monkeypatch.setattr("rl.reporting.page.draw_all", lambda wanted, *_: [None] * len(wanted))
+
+
+def first_screen(**options):
+    return (rl.report(**options)[0] / "report.md").read_text().split("\n## ")[0]
+
+
+def test_the_first_screen_names_the_winner_and_the_table_marks_it(no_figures):
+    for arm, shift in ("sarsa", 0), ("dqn", 50), ("pqn", 50.5):
+        store(arm, np.arange(12.0) + shift, "cliff")
+    text = first_screen()
+    assert text.startswith("# s: DQN, PQN and SARSA on Cliff")
+    assert (
+        "PQN has the best final return, 56.0. It is clearly ahead of SARSA, but not of DQN" in text
+    )
+    assert re.findall(r"\*\*(.*?)\*\*", text) == ["55.5 ± 3.6", "56.0 ± 3.6"]
+    tex = Path("reports/s/tables/main.tex").read_text()
+    assert re.findall(r"boldmath (.*?)\}", tex) == ["55.5", "56.0"] and "concluded" not in text
+
+
+def test_with_too_few_seeds_it_gives_the_command_that_would_tell(no_figures):
+    run("env=cliff agent=q_learning,sarsa seed=0,1,2 eval.every=500")
+    text = first_screen(metric="late_train_return")
+    assert "could be chance" in text and "**" not in text and "Nothing can be concluded" in text
+    (command,) = re.findall(r"^    tdlab run (.*)", text, re.M)
+    assert set(rl.run(*shlex.split(command)).seed) >= set(range(10))
+    assert "too much to be chance" in first_screen(metric="late_train_return")
+
+
+def test_the_headline_report_holds_nothing_impossible():
+    runs = run("agent=dqn,sarsa seed=0,1,2 note=first")
+    text = (rl.report()[0] / "report.md").read_text()
+    assert text.startswith("# DQN and SARSA on Maze") and "| first |" in text
+    assert "| Final return" not in text and "The same in every run: final regret 0" in text
+    summary = rl.summarize(runs).set_index("metric")
+    assert summary.ci_low[["time_to_solve", "mean_regret", "instability"]].min() >= 0
+    assert summary.ci_high[["mean_return", "train_return"]].max() <= 1
+    for band in None, "t", "se", "bootstrap", "iqm":
+        style = rl.Style(band=band)
+        assert rl.plot_curves(runs, style=style).dataLim.y1 == pytest.approx(1)
+        assert rl.plot_episodes(runs, "length", style=style).dataLim.y0 >= 3  # to the pit
+    assert rl.plot_curves(runs, "train/loss").get_ylim()[0] > 1e-9
+
+
+@pytest.mark.parametrize(("seeds", "paths"), [(9, 9), (10, 1)])
+def test_under_ten_seeds_each_is_drawn_and_from_ten_a_band(seeds, paths):
+    store("a", [[0, seed] for seed in range(seeds)])
+    (drawn,) = rl.plot_curves("runs").collections
+    assert len(drawn.get_paths()) == paths
+
+
+def test_the_bands_are_what_their_names_say():
+    curves = np.random.default_rng(0).normal(size=(400, 1))
+    error = curves.std(ddof=1) / 20
+    for kind, errors in ("se", 1), ("t", 1.966), ("bootstrap", 1.96), ("iqm", 2.15):
+        _, low, high = stats.band(curves, kind)
+        assert (high - low) / 2 == pytest.approx(
+            errors * error, rel=0.15 if len(kind) > 2 else 1e-3
+        )
+
+
+def test_curves_run_over_compute_time():
+    runs = run("env=cliff agent=sarsa steps=2000000")
+    x = rl.plot_curves(runs, x="seconds").lines[0].get_xdata()
+    assert (np.diff(x) > 0).all() and 0.2 * runs.seconds[0] < x[-1] < runs.seconds[0]
+
+
+def test_a_style_reaches_all_of_the_callers_axes():
+    store("a", [[0, 1]] * 2)
+    ax = rl.plot_curves("runs", ax=plt.subplots()[1], style=rl.Style(font="serif", font_size=17))
+    ax.figure.canvas.draw()
+    texts = [ax.title, ax.xaxis.label, ax.yaxis.label, *ax.get_legend().texts]
+    texts += [*ax.get_xticklabels(), *ax.get_yticklabels()]
+    assert {(text.get_fontsize(), text.get_fontfamily()[0]) for text in texts} == {(17, "serif")}
+
+
+def visible_texts(figure):
+    figure.canvas.draw()
+    hidden = set()
+    for axis in (axis for ax in figure.axes for axis in (ax.xaxis, ax.yaxis)):
+        low, high = sorted(axis.get_view_interval())
+        ticks = [*axis.majorTicks, *axis.minorTicks]
+        used = ticks[: len(axis.get_majorticklocs())]
+        hidden |= {x.label1 for x in ticks if x not in used or not low <= x.get_loc() <= high}
+    return [x for x in figure.findobj(Text) if x.get_visible() and x.get_text() and x not in hidden]
+
+
+@pytest.mark.parametrize("width", [3.3, 6.4])
+def test_no_text_overlaps_or_is_cut_off(width):
+    rng = np.random.default_rng(0)
+    for env in "one", "a rather long name for a task", "three", "four", "five":
+        for arm in (f"an arm {'with a long name ' * (i % 5 == 0)}{i}" for i in range(12)):
+            store(arm, 12345 * rng.normal(size=(2, 3)), env, length=250_000)
+    runs, style = rl.load_runs(), rl.Style(width=width, font_size=8)
+    one, fixed = runs[runs.task == "one"], dict.fromkeys(runs.task, (0, 1))
+    axes = [rl.plot_overview(runs, style=style)[0], rl.plot_scores(one, style=style)]
+    axes += [rl.plot_curves(one, style=style), rl.plot_aggregate(runs, None, fixed, style=style)]
+    for figure in (ax.figure for ax in axes):
+        boxes = [(text.get_text(), text.get_window_extent()) for text in visible_texts(figure)]
+        assert figure.get_figwidth() == width and len(boxes) > 12
+        for text, box in boxes:
+            assert all(figure.bbox.padded(1).contains(*corner) for corner in box.corners()), text
+        assert not [(a, b) for (a, x), (b, y) in combinations(boxes, 2) if x.padded(-1).overlaps(y)]
+
+
+def test_labels_are_short():
+    run("agent=sarsa steps=1")
+    run("agent=sarsa steps=1 agent.epsilon=0")
+    assert sorted(rl.load_runs().arm) == ["sarsa", "sarsa epsilon=0"]
+    drawn = run("agent=sarsa steps=1 agent.lr=0.138462062756,0.5,0.0625 study=b")
+    assert list(drawn.arm) == ["sarsa lr=0.0625", "sarsa lr=0.138", "sarsa lr=0.5"]
+    assert run("agent=sarsa steps=1 agent.lr=0.138461111111 study=b").arm[0] == "sarsa lr=0.138461"
+
+
+def test_latex_takes_any_name():
+    text = latex.table(pd.DataFrame({"a": ["[λ] \\x Δ≥é"], "b": ["-1"]}))
+    assert r"{[}$\lambda$] \textbackslash{}x $\Delta$$\geq$é & $-$1 \\" in text
+
+
+def test_a_missing_font_is_named_once(monkeypatch, recwarn):
+    monkeypatch.setattr(fonts, "_lacking", set())
+    store("Δ ≥ \U0010fffd", [[0, 1]] * 2)  # no font has a private character
+    rl.report()
+    assert [str(each.message)[:21] for each in recwarn] == ["no installed font has"]
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
+@pytest.mark.filterwarnings("ignore::rl.StoreWarning")
+def test_a_two_column_paper_compiles_with_no_overfull_box():
+    for env in "one", "two", "a third with a long name":
+        for shift, arm in enumerate(["Δ ≥ 1 & 50%", "中文 ñ_x", "[a] #1"]):
+            store(arm, [[0, -1234.5 * shift + seed] for seed in range(6)], env)
+    rl.report()
+    body = r"\input{reports/s/tables/main.tex}\par\includegraphics{reports/s/figures/main_column}"
+    head = r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}\textwidth=6.875in"
+    Path("paper.tex").write_text(head + rf"\parindent=0pt\begin{{document}}{body}\end{{document}}")
+    done = subprocess.run(["pdflatex", "-halt-on-error", "paper"], capture_output=True)
+    assert done.returncode == 0 and b"Overfull" not in done.stdout, done.stdout
+
+
+def test_many_arms_take_a_number_of_tests_in_proportion(no_figures, monkeypatch):
+    for i in range(60):
+        store(f"arm{i}", [[0, i + seed] for seed in range(3)])
+    calls, test = [], stats.difference
+    monkeypatch.setattr(stats, "difference", lambda *x: calls.append(1) or test(*x))
+    assert "summary.csv has 44 more arms" in first_screen()
+    assert len(calls) <= 60 * (1 + rl.scores("runs").metric.nunique())
+
+
+def test_memory_does_not_grow_with_the_episodes():
+    store("a", [[0, 1]])
+    np.full(4_000_000, np.array((1, 1, 0), EPISODE)).tofile("runs/s/toy-a-v/seed_0/episodes.bin")
+    tracemalloc.start()
+    rl.scores("runs", at_step=10), rl.scores("runs"), rl.plot_episodes("runs")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4_000_000 * EPISODE.itemsize / 2
+
+
+def test_the_page_is_one_offline_file_with_the_users_own_tags():
+    run("agent=plain env=corridor steps=50 seed=0,1")
+    page = (rl.report()[0] / "index.html").read_text()
+    assert all(
+        x.startswith(("data:", "#")) for x in re.findall(r'(?:src|srcset|href)="(.*?)"', page)
+    )
+    assert "Your own tags" in page
