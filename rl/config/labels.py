@@ -104,6 +104,12 @@ def _label_arms(arms: Sequence[Described]) -> list[str]:
         )
         for i in members:
             shown = [key for key in keys if key not in plain or _is_constant(configs[i], key)]
+            ends = [
+                key for key in shown if key.endswith(".start") and _is_constant(configs[i], key)
+            ]
+            shown += [
+                key.replace(".start", ".end") for key in ends
+            ]  # so that it reads as one number
             shown += [] if arms[i].name else task_wide
             labels[i] = describe(bases[i], configs[i], shown, digits=digits)
     counts = Counter(labels)
