@@ -268,12 +268,12 @@ def test_evaluation_ends_on_a_task_without_a_time_limit():
     assert final["eval/truncated"] == 1
 
 
-def test_light_runs_import_neither_torch_nor_seaborn():
+def test_light_runs_import_neither_torch_nor_matplotlib():
     script = (
         "import sys, runpy; sys.argv = ['run.py', '-m', 'agent=dqn,sarsa', 'steps=200']\n"
         f"try: runpy.run_path({str(ROOT / 'run.py')!r}, run_name='__main__')\n"
         "except SystemExit as end: assert end.code == 0\n"
-        "assert 'rl.nets.plan' in sys.modules and not {'torch', 'seaborn'} & set(sys.modules)"
+        "assert 'rl.nets.plan' in sys.modules and not {'torch', 'matplotlib'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
 

@@ -63,8 +63,10 @@ def _list(rows: list[Row], by_seed: bool, sort: str | None, top: int | None) -> 
 
         order = order_by(sort, rows)
     print(listing_text.of_runs(listing.lines(rows, by_seed, order, top), sort))
-    seconds = listing.duration(listing.compute_seconds(rows))
-    print(f"\nRuns: {len(rows):,}. Compute time: {seconds}.")
+    seconds = listing.compute_seconds(rows)
+    print(
+        f"\nRuns: {len(rows):,}." + f" Compute time: {listing.duration(seconds)}." * bool(seconds)
+    )
 
 
 def _diff(words: list[str]) -> int:

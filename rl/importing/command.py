@@ -123,10 +123,10 @@ def _record(
         inputs = request.tasks.inputs(composed)
         built = request.tasks.task(composed).task
         facts = {"max_steps": built.horizon, "threshold": built.threshold}
-    except InputError as error:
+    except InputError:
         if not env.get("id"):
             raise
-        warn(f"{env['id']} cannot be built here, so it is only a name" + f": {error}" * plain)
+        warn(f"{env['id']} cannot be built here, so it is only a name and has no threshold")
         facts, inputs = {"threshold": env["threshold"]}, {}
     config = {"env": env, "agent": {"name": agent, "_target_": IMPORTED}, "preset": None}
     digests = {key: text_digest(text) for key, text in inputs.items()}

@@ -59,6 +59,7 @@ def _line(rows: list[Row], by_seed: bool, order: Order | None) -> Row:
     first, finished = rows[0], [row for row in rows if row["status"] == "finished"]
     names = "study", "task", "arm", *["seed"] * by_seed, "version", "superseded", "pending"
     line = {key: first[key] for key in names}
+    line["version"] = "imported" if first["imported"] else first["version"]
     line["verified"] = first["counts_as"] != first["version"]
     line["statuses"] = Counter(row["status"] for row in rows)
     going = [_progress(row) for row in rows if row["status"] in ("running", "interrupted")]

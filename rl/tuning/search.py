@@ -5,6 +5,8 @@ neither the workers nor the order in which runs end, and a repeat replays the st
 """
 
 import math
+import sys
+import time
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,6 +20,7 @@ from rl.config.words import Interval
 from rl.errors import InputError
 from rl.planning.arm import Entry
 from rl.planning.identity import digest, template
+from rl.runner.progress import LINE_SECONDS
 from rl.tuning.grid import on_edge
 from rl.tuning.score import Score, score
 
@@ -93,7 +96,7 @@ def run(
     spaces: Sequence[Space], tuning: Tuning, plan: Plan, train: Train
 ) -> list[tuple[list[Choice], dict[str, Any]]]:
     """Each arm's winner on the sweep's own seeds, with its notes. Empty if `train` stops it."""
-    searches = [Search(space, tuning) for space in spaces]
+    searches, shown = [Search(space, tuning) for space in spaces], time.monotonic()
 
     def judge(some: list[tuple[Search, Trial]], seeds: list[int]) -> list[Score | None] | None:
         entries = _planned(some, seeds, plan)
@@ -108,6 +111,9 @@ def run(
         for (search, trial), found in zip(asked, scores):
             trial.score = found
             search.tell(trial)
+        if time.monotonic() - shown > LINE_SECONDS:
+            done, shown = len(searches[0].trials), time.monotonic()
+            print(f"Search: {done} of {tuning.trials} trials for each arm", file=sys.stderr)
     best = [(search, x) for search in searches for x in search.finalists(tuning.finalists)]
     if (scores := judge(best, tuning.final_seeds)) is None:
         return []
