@@ -1,6 +1,6 @@
 question: >
   Is replay needed at all? DQN, with and without its two aids, meets two methods that have neither.
-  Each has its own default budget, which is 500,000 steps for PQN, and the best of four step sizes.
+  Each has its own default budget, which is 500,000 steps for PQN, and the best of five step sizes.
 metrics:
   seconds_to_solve: {tag: eval/return, reduce: first_reached, by: seconds, better: lower}
 claims:

@@ -10,8 +10,8 @@ from rl.origin import sources  # noqa: F401  It notes what this process has impo
 
 _PUBLIC = {
     "rl.errors": ["InputError", "RunError", "StoreWarning"],
-    "rl.api": ["run", "solve", "load_agent", "verify", "evaluate", "import_runs"],
-    "rl.analysis.finding": ["list_runs", "diff", "label"],
+    "rl.api": ["run", "solve", "load_agent", "verify", "evaluate", "import_runs", "label"],
+    "rl.analysis.finding": ["list_runs", "diff"],
     "rl.analysis.load": ["load_runs", "load_scalars", "load_episodes"],
     "rl.analysis.tables": ["scores", "summarize", "compare"],
     "rl.analysis.across": ["aggregate", "improvement"],

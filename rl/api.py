@@ -21,8 +21,9 @@ from rl.planning.arm import Entry
 from rl.planning.plan import make_plan
 from rl.planning.prepare import Preparer
 from rl.runner import cluster, pool, sweep
-from rl.store import catalog
+from rl.store import catalog, extras
 from rl.store.arms import Study
+from rl.store.filters import listed
 from rl.trained import Trained
 
 if TYPE_CHECKING:
@@ -249,7 +250,7 @@ def evaluate(
     """
     import pandas as pd
 
-    from rl.runner.rescore import rescore
+    from rl.rescoring import rescore
 
     words = [set] if isinstance(set, str) else set
     return pd.DataFrame(rescore(runs, filters, episodes, words, name))
@@ -268,6 +269,20 @@ def import_runs(
     done = import_runs(list(map(str, words)), tags or {}, [config_dir] if config_dir else [])
     own = partial(_with_paths, {str(each.run) for each in done})
     return frame(own(catalog.scan(done[0].run.parents[1], own)))
+
+
+def label(
+    runs: str | Path = "runs",
+    *filters: str,
+    note: str | None = None,
+    tags: Sequence[str] | str | None = None,
+) -> int:
+    """Replace the note or the tags of stored runs, and say how many runs those were."""
+    if note is None and tags is None:
+        raise InputError("give a note, tags or both")
+    for row in (rows := listed(runs, filters)):
+        extras.label(Path(row["path"]), note, tags)
+    return len(rows)
 
 
 def load_agent(path: str | Path) -> Trained:

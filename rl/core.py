@@ -19,6 +19,7 @@ NonNegative = Annotated[float, Meta(ge=0, le=1e30)]
 Positive = Annotated[float, Meta(gt=0, le=1e30)]
 Finite = Annotated[float, Meta(ge=-1e30, le=1e30)]
 Count = Annotated[int, Meta(ge=1, le=2**62)]
+Copies = Annotated[int, Meta(ge=1, le=4096)]
 Natural = Annotated[int, Meta(ge=0, le=2**62)]
 # The config gives a path; the factory gets the file's text, and the run keeps a copy.
 FileText = NewType("FileText", str)
@@ -132,6 +133,11 @@ class DrawnEnv(Env, Protocol):
     def render(self) -> Array | str | None: ...
 
 
+class SharingEnv(Env, Protocol):
+    def take_turn(self) -> None:
+        """Other copies have stepped since this one did."""
+
+
 class ClosingEnv(Env, Protocol):
     def close(self) -> None: ...
 
@@ -162,7 +168,7 @@ class Keeping(Saved, Protocol):
 
 
 class Parallel(Protocol):
-    copies: int  # of the task, which take a step in turn: copy `clock.step % copies` is next
+    task_copies: int  # which take a step in turn: copy `clock.step % task_copies` is next
 
 
 class Valueless(Protocol):

@@ -41,6 +41,14 @@ class Envs(Protocol):
     def at(self, copy: int) -> Env: ...
 
 
+class _Turns(NamedTuple):
+    envs: Sequence[Any]
+
+    def at(self, copy: int) -> Env:
+        self.envs[copy].take_turn()
+        return self.envs[copy]
+
+
 def start(spec: Spec, max_steps: int, game: Array | None = None, copies: int = 1) -> Track:
     shape, dtype = ((), np.int64) if spec.sizes else ((spec.stored_width,), spec.dtype)
     now = np.zeros(copies, np.int64), np.zeros(copies), np.zeros((copies, *shape), dtype)
@@ -98,6 +106,8 @@ def driver(envs: Sequence[Env], agent: Actor, track: Track) -> Callable[[int, in
         same_types = all(hasattr(env, "same_types") for env in envs)
         agent = bind_methods(agent, "act", "learn", same_types=same_types)
         together = many([bind_methods(env, "reset", "step") for env in envs])
+    if len(envs) > 1 and getattr(getattr(envs[-1], "spec", None), "masked", False):
+        together = _Turns(envs)
     drive: Any = bind(loop, together, agent, track)
     drive.envs = envs  # which must outlive it
     return drive

@@ -10,7 +10,6 @@ os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 import pytest
 from hypothesis import settings
 
-import rl  # First, so that the tests' own modules count as imported after it.
 from rl.jit.many import Listed
 
 gc.set_threshold(100_000)  # as in the command; collecting is a fifth of compiling
@@ -21,9 +20,9 @@ settings.load_profile("quick")
 @pytest.fixture
 def interpreted(monkeypatch):
     """Runs the loop and parts' methods as Python, which for a few steps beats compiling them."""
-    monkeypatch.setattr(
-        "rl.loop.driver", lambda envs, *parts: partial(rl.loop.loop, Listed(envs), *parts)
-    )
+    monkeypatch.setattr("rl.loop.many", Listed)
+    monkeypatch.setattr("rl.loop.bind", partial)
+    monkeypatch.setattr("rl.loop.bind_methods", lambda part, *_, **__: part)
     monkeypatch.setattr("rl.exact.metrics.bind", partial)
     monkeypatch.setattr("rl.jit.bind_methods", lambda part, *_: part)
 

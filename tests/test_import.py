@@ -197,3 +197,45 @@ def test_imported_runs_are_compared_with_ours_on_the_same_task():
     assert len(rl.verify()) == 1
     with pytest.raises(rl.InputError, match="imported"):
         rl.load_agent(rl.load_runs("runs", "agent=A").path[0])
+
+
+def test_another_run_never_takes_a_stored_ones_place():
+    monitor("log/monitor.csv", 0, ["1,100,1"])
+    monitor("more/a.monitor.csv", 0, ["2,100,1"])
+    monitor("more/b.monitor.csv", 0, ["3,100,1"])
+    for path in "log", "more/a.monitor.csv", "more/b.monitor.csv":
+        rl.import_runs(path, *WORDS)
+    with pytest.raises(rl.InputError, match="stored already, as seed 0"):
+        rl.import_runs("log", *WORDS, "seed=7")
+    monitor("log/monitor.csv", 9, ["4,100,1"])
+    with pytest.raises(rl.InputError, match="another run than seed 0"):
+        rl.import_runs("log", *WORDS)
+    rl.import_runs("log", *WORDS, "seed=7")
+    assert list(rl.load_episodes()["return"]) == [1, 2, 3, 4]
+
+
+def test_the_budget_is_the_same_in_any_order():
+    for seed, last in (1, 300), (2, 1250):
+        events(f"seed_{seed}/DQN_1", [("eval/episodic_return", step, step) for step in (100, last)])
+        rl.import_runs(f"seed_{seed}/DQN_1", *WORDS)
+    runs = rl.load_runs()
+    assert list(runs.status) == ["interrupted", "finished"] and set(runs.steps) == {1250}
+    assert list(runs.seed) == [1, 2] and runs.final_return[1] == 1250
+
+
+def test_unrelated_and_unfinished_files_do_no_harm():
+    monitor("log/latest/0.monitor.csv", 0, ["1,100,1"])
+    write("log/latest/1.monitor.csv", '#{"t_start": 1}\n')
+    for name in "notes.csv", "latest/._0.monitor.csv":
+        Path("log", name).write_bytes(b"\xe9\0\n\n\n")
+    np.savez("log/evaluations.npz", timesteps=[], results=[])
+    assert len(rl.load_episodes(rl.import_runs("log", *WORDS))) == 1
+
+
+def test_runs_that_a_further_column_tells_apart_are_not_merged():
+    write("x.csv", "seed,step,value,lr\n0,1,5,0.1\n0,1,6,0.2\n")
+    with pytest.raises(rl.InputError, match="column lr"):
+        rl.import_runs("x.csv", *WORDS, tags=EVALUATED)
+    write("run-x-tag-charts_episodic_return.csv", "Wall time,Step,Value\n1,10,1\n")
+    with pytest.raises(rl.InputError, match="comes from training"):
+        rl.import_runs("run-x-tag-charts_episodic_return.csv", *WORDS, tags=EVALUATED)

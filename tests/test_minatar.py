@@ -1,10 +1,12 @@
 """The MinAtar games."""
 
+import os
+
 import numpy as np
 import pytest
 from minatar import Environment
 from PIL import Image
-from support import choices, run, start
+from support import choices, run, start, tdlab
 
 import rl
 from rl.cli import watch
@@ -43,3 +45,8 @@ def test_watch_shows_the_game(capsys):
     assert "d d d d d d d d d d" in capsys.readouterr().out  # a row of bricks
     watch.main(["--gif", "game.gif"])
     assert Image.open("game.gif").size == (480, 480)
+
+
+def test_a_convolution_runs_without_the_compiler():
+    words = "run env=minatar steps=2 eval.every=2 eval.episodes=1 env.max_steps=2"
+    assert "1 finished" in tdlab(words, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})

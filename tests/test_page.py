@@ -20,6 +20,8 @@ from rl.analysis import stats
 from rl.core import EPISODE
 from rl.reporting import fonts, latex
 
+TWELVE = np.arange(12.0)
+
 
 @pytest.fixture(autouse=True)
 def closed():
@@ -175,7 +177,7 @@ def test_many_arms_take_a_number_of_tests_in_proportion(no_figures, monkeypatch)
     calls, test = [], stats.difference
     monkeypatch.setattr(stats, "difference", lambda *x: calls.append(1) or test(*x))
     assert "summary.csv has 44 more arms" in first_screen()
-    assert len(calls) <= 60 * (1 + rl.scores("runs").metric.nunique())
+    assert len(calls) <= 60 * (rl.scores("runs").metric.nunique())
 
 
 def test_memory_does_not_grow_with_the_episodes():
@@ -195,3 +197,40 @@ def test_the_page_is_one_offline_file_with_the_users_own_tags():
         x.startswith(("data:", "#")) for x in re.findall(r'(?:src|srcset|href)="(.*?)"', page)
     )
     assert "Your own tags" in page
+
+
+def test_one_diverged_seed_does_not_put_a_worse_arm_first(no_figures):
+    for arm, scores in ("good", [*(TWELVE + 100), "diverged"]), ("bad", TWELVE), ("lone", [-1000]):
+        store(arm, scores)
+    text = first_screen()
+    assert "good has the best" in text and re.findall(r"\*\*(.*?) ±", text) == [r"105.5\*"]
+
+
+def test_with_a_baseline_the_first_screen_follows_its_tests(no_figures):
+    for arm, shift in ("base", 0), ("x", 50), ("y", 51), ("z", 1):
+        store(arm, TWELVE + shift)
+    text = first_screen(baseline="base")
+    assert "Clearly ahead of it: y and x; not told from it: z" in text and text.count("**") == 4
+    assert "tdlab analyze runs --baseline=base" in Path("reports/s/report.md").read_text()
+
+
+def test_names_are_applied_once(no_figures):
+    store("a", TWELVE + 50)
+    store("b", TWELVE)
+    assert "b has the best" in first_screen(style=rl.Style(names={"a": "b", "b": "a"}))
+
+
+def test_a_run_that_never_solves_is_not_given_a_time(no_figures):
+    store("a", [[0, 0, 0]] * 12)
+    store("b", [[0, 9, 9]] * 12)
+    assert "10 against ≥20" in first_screen(metric="time_to_solve").replace(".0", "")
+
+
+def test_a_claim_with_a_slip_says_so_at_once(no_figures):
+    store("a", TWELVE + 50)
+    store("b", TWELVE)
+    Path("x.yaml").write_text(
+        "claims: [{text: A wins, metric: final_return, higher: aa, lower: b}]"
+    )
+    text = first_screen(experiment="x.yaml")
+    assert "unknown arm 'aa'" in text and "No difference" not in text

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import finish, launch, results, run, start, stop_after, train, wait_for
+from support import finish, launch, results, run, start, stop_after, train, wait_for, write
 
 import rl
 from rl import loop
@@ -152,3 +152,30 @@ def test_a_kill_on_minatar_resumes_to_the_same_bits():
 def test_more_minibatches_than_steps_are_refused():
     with pytest.raises(rl.InputError, match="more than a rollout's 32 steps"):
         run("agent=pqn agent.minibatches=33")
+
+
+@pytest.mark.usefixtures("interpreted")
+def test_each_copy_acts_on_its_own_mask():
+    words = "env=gym env.id=cards:Cards-v0 env.wrappers=[cards.Life] agent=pqn steps=200"
+    assert train(f"{words} eval.episodes=1").step == 200  # an illegal action raises
+
+
+@pytest.mark.usefixtures("interpreted")
+def test_copies_share_running_statistics_across_a_resume(monkeypatch):
+    words = "env=gym env.id=CartPole-v1 env.wrappers=[gymnasium.wrappers.NormalizeObservation]"
+    words += " agent=pqn agent.hidden=[8] steps=320 eval.every=160 eval.episodes=1"
+    assert train(words).env.source.env.obs_rms.count > 320
+    run(f"{words} out=straight")
+    stop_after(words, 100, monkeypatch)
+    run(words)
+    assert results("runs") == results("straight")
+
+
+def test_a_preset_of_ones_own_inherits_the_tasks_settings(tmp_path):
+    write("agent/mine.yaml", "defaults: [pqn, _self_]\nepochs: 2")
+    config = rl.api.request_from(["env=cartpole", "agent=mine"], [tmp_path]).choices[0].config
+    assert (config["steps"], config["agent"]["n_envs"], config["agent"]["epochs"]) == (
+        500_000,
+        32,
+        2,
+    )

@@ -73,6 +73,7 @@ def test_values_that_do_not_go_together_lose_and_the_search_goes_on(interpreted)
         ("", "env.slip=interval(0,1)", "cannot be searched"),
         ("grid: agent.lr=1", SPACE, "not both"),
         ("final_seed: 'range(3)'", SPACE, "new seeds"),
+        ("final_seed: 2000-2005", SPACE, "write seeds as"),
         ("trials: 0", SPACE, "trials"),
     ],
 )
@@ -86,3 +87,15 @@ def test_a_wrong_search_is_refused_before_any_run(tune, search, cause):
 def test_an_interval_outside_a_search_says_where_it_belongs():
     with pytest.raises(rl.InputError, match="tune: search"):
         run("'agent.lr=interval(0,1)'")
+
+
+def test_a_trial_that_raises_loses(interpreted):
+    write("conf/agent/picky.yaml", "_target_: picky.picky\nx: 0.0")
+    code = "    agent = uniform(spec, rng)\n    return agent if x < 0.6 else Broken(*agent)"
+    broken = "class Broken(Uniform):\n    def learn(self, t, clock):\n        raise KeyError\n"
+    head = "from rl.agents.uniform import Uniform, uniform\n"
+    write("conf/picky.py", f"{head}{broken}def picky(spec, rng, x: float):\n{code}")
+    sweep("trials: 6, finalists: 1", "agent.x=interval(0, 1)", "{P: agent=picky episodes=1}")
+    with pytest.warns(rl.StoreWarning, match="KeyError"):
+        runs = run("sweep=s workers=1", "conf")
+    assert runs["agent.x"].max() < 0.6

@@ -132,7 +132,7 @@ def test_differences_agree_with_welch_and_with_enumeration(seed):
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=9))
 def test_holms_correction_is_statsmodels(p):
-    np.testing.assert_allclose(stats.holm(p, len(p)), multipletests(p, method="holm")[1])
+    np.testing.assert_allclose(stats.holm(p), multipletests(p, method="holm")[1])
 
 
 @given(st.lists(st.integers(-3, 3), min_size=1, max_size=30))
@@ -267,3 +267,36 @@ def test_across_tasks():
     assert rl.improvement("runs").probability[0] == 14.5 / 16
     # Resampling within tasks can never move a score from one task to another.
     assert across.stratified(across.pooled_iqm, [np.zeros(4), np.ones(4)]) == (0.5, 0.5, 0.5)
+
+
+def test_a_task_that_random_play_all_but_solves_is_scaled_from_the_worst():
+    assert references(run("env=corridor agent=random steps=1")) == {"corridor": (0, 1)}
+
+
+def test_the_aggregates_are_rliables():
+    """The expected values are from rliable 1.2.0, on the same scores."""
+    theirs = {
+        "iqm": [0.365885285, 0.4545970614],
+        "iqm interval": [[0.259, 0.504], [0.349, 0.61]],
+        "improvement": 0.4233333333,
+        "improvement interval": [0.273, 0.577],
+        "first iqm": [0.3137590313, 0.4953358217],
+        "share above a half": [1 / 3, 11 / 30],
+    }
+    scores = np.random.default_rng(0).gamma(2, [[[[0.2]]], [[[0.3]]]], (2, 10, 3, 2))
+    for arm, by_seed in zip("ab", scores):
+        for task in range(3):
+            store(arm, by_seed[:, task], f"task{task}")
+    fixed = dict.fromkeys(rl.load_runs().task, (0, 1))
+    ends = ["ci_low", "ci_high"]
+    iqm = rl.aggregate("runs", references=fixed)
+    np.testing.assert_allclose(iqm.iqm, theirs["iqm"], atol=1e-9)
+    np.testing.assert_allclose(iqm[ends], theirs["iqm interval"], atol=0.015)
+    beats = rl.improvement("runs")
+    np.testing.assert_allclose(beats.probability, theirs["improvement"], atol=1e-9)
+    np.testing.assert_allclose(beats[ends], [theirs["improvement interval"]], atol=0.015)
+    curves = rl.plot_aggregate_curves("runs", fixed).lines
+    np.testing.assert_allclose([x.get_ydata()[0] for x in curves], theirs["first iqm"], atol=1e-9)
+    shares = [np.interp(0.5, *x.get_data()) for x in rl.plot_profiles("runs", None, fixed).lines]
+    np.testing.assert_allclose(shares, theirs["share above a half"], atol=1e-9)
+    plt.close("all")

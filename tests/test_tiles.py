@@ -83,3 +83,15 @@ def test_tiles_are_the_default_on_continuous_observations(task, tilings):
 def test_tiles_are_refused_where_each_state_has_a_row():
     with pytest.raises(rl.InputError, match="a row of its own"):
         run("env=cliff agent=sarsa agent.tilings=8")
+
+
+def test_hashed_observations_do_not_collide_in_every_tiling():
+    tiles = places_for(Spec(2, shape=(30,), low=0, high=1, whole=True), 2, 16, 2**14)
+    flags = np.unique(np.random.default_rng(0).integers(2, size=(500, 30)), axis=0)
+    assert len({tuple(tiles.place(each)) for each in flags}) == len(flags)
+
+
+def test_a_write_to_tiled_values_fails_and_is_not_lost():
+    table = start("env=mountain_car agent=sarsa", compile=False).agent.table
+    with pytest.raises(ValueError, match="read-only"):
+        table.values(np.zeros(2, np.float32))[0] += 1

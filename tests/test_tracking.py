@@ -7,7 +7,7 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
-from support import TABULAR, final, results, run, start, stop_after, write
+from support import final, results, run, start, stop_after, write
 
 import rl
 from rl.cli import eval as eval_command
@@ -163,11 +163,11 @@ def test_acrobot_hangs_still_without_gravity(interpreted):
 def test_each_seed_starts_from_its_namesake(old, new):
     early = "agent.learning_starts=0" * (old.split()[0] in ("dqn", "c51"))
     shared = "env=corridor eval.every=1e9 eval.episodes=1 seed=0,1 workers=1"
-    first = run(f"{shared} agent={old} {early} steps=99 study=pre")
+    first = run(f"{shared} agent={old} {early} steps=200 study=pre")
     second = run(f"{shared} agent={new} steps=1 agent.lr=0 init_from=study=pre")
     tables = [[rl.load_agent(path).q_table() for path in x.path] for x in (first, second)]
     np.testing.assert_allclose(tables[1], tables[0], atol=1e-5)
-    assert not np.allclose(*tables[0]) or old in TABULAR
+    assert not np.allclose(*tables[0])
 
 
 def test_the_target_network_starts_from_the_stored_weights_too():
@@ -206,3 +206,27 @@ def test_a_start_that_does_not_fit_is_refused(words, cause):
     with pytest.raises(rl.InputError, match=cause):
         run(f"env=corridor init_from=study=pre {words}")
     assert not Path("runs/default").exists()
+
+
+def test_an_evaluations_name_means_one_thing():
+    run("env=corridor agent=sarsa,q_learning steps=9")
+    rl.evaluate("runs", "agent=sarsa", set="env.goal_reward=5", name="hard", episodes=1)
+    for name, cause in ("hard", "another evaluation"), ("final_return", "own"), ("arm", "own"):
+        with pytest.raises(rl.InputError, match=cause):
+            rl.evaluate("runs", "agent=q_learning", set="env.goal_reward=9", name=name, episodes=1)
+
+
+def test_ls_never_ranks_two_tasks_together():
+    for study, reward in ("a", 1), ("b", 50):
+        run(f"env=corridor agent=sarsa study={study} env.goal_reward={reward} tags=[1.10]")
+    assert list(rl.list_runs("runs", "tags=1.10", top=1).study) == ["a", "b"]
+    with pytest.raises(rl.InputError, match="names no tag"):
+        runs_command.main(["rm", "tags=", "--yes"])
+
+
+def test_a_sweep_over_starts_can_be_repeated():
+    words = "env=corridor agent=sarsa steps=9"
+    for study in "default", "copies":
+        run(f"{words} agent.lr=0.3,0.5 study={study}")
+    starts = f"""{words} agent.lr=0.3 'init_from="agent.lr=0.3","agent.lr=0.5"'"""
+    assert list(run(starts).time) == list(run(starts).time)

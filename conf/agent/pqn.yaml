@@ -1,5 +1,6 @@
 # PQN: Q(λ) on many copies of the task, with no replay and no target network
 _target_: rl.agents.deep.pqn_config.pqn
+family: pqn
 
 n_envs: 8
 rollout_steps: 4

@@ -6,6 +6,7 @@ max_steps: 10000  # the games have no limit, and Seaquest can go on for ever
 auto_defaults: false
 budget: {steps: 1000000}
 tuned:
+  tabular: {tilings: 16}
   dqn:  # Young and Tian 2019
     hidden: [128]
     optimizer: centered_rmsprop

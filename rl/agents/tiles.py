@@ -14,6 +14,7 @@ from rl.agents.rows import MAX_TABLE, Bins, States, in_bins, ranges, rows_for
 from rl.core import Array, Observation, Spec
 from rl.errors import InputError
 from rl.jit import kernel, part
+from rl.jit.vector import read_only
 
 MAX_WIDTH = 128  # of an observation; past it, hardly two would share a tile
 PRIME = 2**31 - 1
@@ -76,14 +77,14 @@ class Tiles(NamedTuple):
             for k in range(len(rows)):
                 rows[k] += int(at + self.shifts[d, k]) * self.strides[d]
         for k in range(len(rows)):
-            rows[k] = k * share + (_hash(rows[k], share) if self.hashed else rows[k])
+            rows[k] = k * share + (_hash(rows[k], k, share) if self.hashed else rows[k])
         return rows
 
     def values(self, q: Array, place: Array) -> Array:
         values = np.empty(q.shape[1])
         for action in range(len(values)):
             values[action] = self.value(q, place, action)
-        return values
+        return read_only(values)  # a change to it would not reach the table
 
     def value(self, q: Array, place: Array, action: int) -> float:
         total = 0.0
@@ -107,8 +108,9 @@ class Tiles(NamedTuple):
 
 
 @kernel
-def _hash(key: int, size: int) -> int:
-    return key % PRIME % size
+def _hash(key: int, tiling: int, size: int) -> int:
+    """Another in each tiling, so that two observations hardly collide in all of them."""
+    return key % PRIME * ((1 + 2654435761 * tiling) % PRIME) % PRIME % size
 
 
 def places_for(spec: Spec, bins: int, tilings: int, max_tiles: int) -> OneRow | Tiles:

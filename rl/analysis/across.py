@@ -14,7 +14,7 @@ from rl.analysis.references import References
 from rl.analysis.references import references as references_of
 from rl.analysis.tables import MAX_ALL_PAIRS, evidence, scores
 from rl.core import Array
-from rl.errors import InputError
+from rl.errors import InputError, unknown
 
 RESAMPLES = 2000
 SHARES = np.linspace(0, 1, 21)  # of the budget, at which the aggregate curve is taken
@@ -34,9 +34,14 @@ def finals(runs: pd.DataFrame, at_step: int | None) -> ByTask:
 
 def with_references(runs: Runs, given: References | None) -> tuple[pd.DataFrame, References]:
     """The runs of the tasks that have references."""
-    runs = load_runs(runs)
-    found = references_of(runs, given) if "imported" in runs else given or {}
+    found = references_of(runs := _runs(runs), given)
     return runs[runs.task.isin(list(found))], found
+
+
+def _runs(runs: Runs) -> pd.DataFrame:
+    if "metric" in (runs := load_runs(runs)):
+        raise InputError("give a table of runs, as load_runs makes, and not one of scores")
+    return runs
 
 
 def _scaled(values: Array, pair: tuple[float, float]) -> Array:
@@ -106,7 +111,9 @@ def improvement(
     runs: Runs, baseline: str | None = None, at_step: int | None = None
 ) -> pd.DataFrame:
     """The chance that a run of arm_a beats one of arm_b on a random task, ties counting half."""
-    found = finals(load_runs(runs), at_step)
+    found = finals(runs := _runs(runs), at_step)
+    if baseline is not None and baseline not in set(runs.arm):
+        raise unknown("baseline arm", baseline, runs.arm)
     arms = {arm: [stats.settle(x) for x in tasks.values()] for arm, tasks in found.items()}
     if baseline not in arms and len(arms) > MAX_ALL_PAIRS:
         baseline = next(iter(arms))

@@ -79,16 +79,18 @@ def read_experiment(path: str | Path) -> Experiment:
 
 
 def check_claims(
-    runs: Runs,
-    experiment: Experiment | str | Path,
-    at_step: int | None = None,
-    metrics: Mapping[str, Metric] | None = None,
+    runs: Runs, experiment: Experiment | str | Path, at_step: int | None = None
 ) -> pd.DataFrame:
     """A row for each claim and task. Holm's correction covers them all."""
     if not isinstance(experiment, Experiment):
         experiment = read_experiment(experiment)
-    runs = load_runs(runs)
-    metrics = metrics or experiment.all_metrics(runs)
+    metrics = experiment.all_metrics(runs := load_runs(runs))
+    return tested(runs, experiment, at_step, metrics).drop(columns="seeds_needed")
+
+
+def tested(
+    runs: Runs, experiment: Experiment, at_step: int | None, metrics: Mapping[str, Metric]
+) -> pd.DataFrame:
     table = scores(runs, at_step, metrics)
     if table.study.nunique() > 1:
         raise InputError("give the runs of one study")
@@ -105,6 +107,7 @@ def check_claims(
             )
             absent = [arm for arm in (claim.higher, claim.lower) if arm not in set(table.arm)]
             note = "; ".join(str(unknown("arm", arm, table.arm)) for arm in absent)
+            note = note if task in set(table.env) else str(unknown("task", task, table.env))
             rows.append(
                 msgspec.structs.asdict(claim) | {"env": task, "claim": claim.text, "note": note}
             )
@@ -115,7 +118,7 @@ def check_claims(
     columns = (
         "claim env metric higher lower n_a n_b difference ci_low ci_high p p_holm verdict note"
     )
-    return pd.DataFrame(rows, columns=columns.split())
+    return pd.DataFrame(rows, columns=[*columns.split(), "seeds_needed"])
 
 
 def effects(

@@ -1,13 +1,13 @@
-"""The Python twins of `tdlab runs ls`, `diff` and `label`."""
+"""The Python twins of `tdlab runs ls` and `diff`."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from rl.analysis.metrics import METRICS, measure, of_evaluations
-from rl.errors import InputError, unknown
-from rl.store import difference, extras, listing
+from rl.analysis.metrics import CURVE_METRICS, METRICS, measure, of_evaluations
+from rl.errors import unknown
+from rl.store import difference, listing
 from rl.store.catalog import Row
 from rl.store.filters import listed
 
@@ -27,7 +27,9 @@ def list_runs(
 def order_by(name: str, rows: Sequence[Row]) -> listing.Order:
     if name in listing.ORDERS:
         return listing.ORDERS[name]
-    metrics = METRICS | of_evaluations(name for row in rows for name in row["evaluations"])
+    metrics = (
+        of_evaluations(x for row in rows for x in row["evaluations"]) | METRICS | CURVE_METRICS
+    )
     if name not in metrics:
         raise unknown("metric", name, [*metrics, *listing.ORDERS])
     metric = metrics[name]
@@ -37,8 +39,7 @@ def order_by(name: str, rows: Sequence[Row]) -> listing.Order:
         found = measure(row["path"], {name: metric}, row.get("task.threshold"), axis)
         return found[name][0] if found else None
 
-    sign = 1 if metric.better == "lower" else -1
-    return listing.Order(name, of_run, abs if metric.tag == "exact/q_bias" else lambda x: sign * x)
+    return listing.Order(name, of_run, metric.loss)
 
 
 def diff(a: str | Path, b: str | Path, runs: str | Path = "runs") -> pd.DataFrame:
@@ -49,17 +50,3 @@ def diff(a: str | Path, b: str | Path, runs: str | Path = "runs") -> pd.DataFram
     return pd.DataFrame(
         difference.differences(str(a), str(b), str(runs)), columns=difference.COLUMNS
     )
-
-
-def label(
-    runs: str | Path = "runs",
-    *filters: str,
-    note: str | None = None,
-    tags: Sequence[str] | str | None = None,
-) -> int:
-    """Replace the note or the tags of stored runs, and say how many runs those were."""
-    if note is None and tags is None:
-        raise InputError("give a note, tags or both")
-    for row in (rows := listed(runs, filters)):
-        extras.label(Path(row["path"]), note, tags)
-    return len(rows)

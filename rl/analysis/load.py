@@ -43,9 +43,9 @@ def load_runs(runs: Runs = "runs", *filters: str) -> pd.DataFrame:
 
 def _may_pool(runs: pd.DataFrame) -> bool:
     """As after `pd.concat`."""
-    label = [key for key in ("study", "task", "arm") if key in runs]
-    versions = runs.drop_duplicates([*label, "arm_id", "counts_as"])
-    return bool(runs.duplicated([*label, "seed"]).any() or versions.duplicated(label).any())
+    labels = list(zip(*(runs[key].tolist() for key in ("study", "task", "arm") if key in runs)))
+    versions = set(zip(labels, runs.arm_id.tolist(), runs.counts_as.tolist()))
+    return len(set(zip(labels, runs.seed.tolist()))) < len(runs) or len(versions) > len(set(labels))
 
 
 def _distinct_scores(scores: pd.DataFrame) -> pd.DataFrame:

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from rl.analysis.load import read_log, seconds_at
-from rl.core import Array
+from rl.core import Array, Count
 from rl.store import extras, files
 
 
@@ -18,10 +18,23 @@ class Metric(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     tag: str
     reduce: Literal["mean", "last", "max", "min", "fall", "late", "first_reached"] = "mean"
-    last: int | None = None  # only the last so many values
+    last: Count | None = None  # only the last so many values
     offset: float = 0.0
     better: Literal["higher", "lower", "neither"] = "higher"
     by: Literal["budget", "seconds"] = "budget"  # what `first_reached` counts
+
+    @property
+    def best_at_zero(self) -> bool:
+        return self.tag == "exact/q_bias"
+
+    @property
+    def direction(self) -> int:
+        """1 if more is better, -1 if less is, and 0 if a comparison cannot say."""
+        return 0 if self.best_at_zero else {"higher": 1, "lower": -1, "neither": 0}[self.better]
+
+    def loss(self, value: float) -> float:
+        """Less is better, or for a metric that is neither, higher."""
+        return abs(value) if self.best_at_zero else value if self.better == "lower" else -value
 
 
 # In the order of a report's tables. On the maze any route to the goal returns 1, so regret leads.

@@ -13,6 +13,7 @@ from rl.errors import InputError, unknown
 from rl.store import files
 
 References = Mapping[str, tuple[float, float]]
+NAMES = "lowest_return", "random_return", "highest_return"
 EPISODES, STEPS = 100, 50_000  # of random play, at most
 # Young and Tian's DQN after five million steps.
 MINATAR = {"asterix": 16.8, "breakout": 10, "freeway": 50, "seaquest": 20, "space_invaders": 44}
@@ -45,13 +46,22 @@ def _own(runs: pd.DataFrame) -> tuple[float, float] | None:
     run = usable.sort_values(["imported", "seed"]).iloc[0]
     if isinstance(stated := run.get("env.references"), list):
         return stated[0], stated[1]
-    low, high = run.get("task.random_return"), run.get("task.highest_return")
-    if pd.isna(low):  # its record does not say, so the task itself must
+    built_in = run.get("env._target_", "").startswith(("rl.envs.grid", "rl.envs.mdp_file"))
+    if built_in and pd.notna(run.get("task.random_return")):
+        low, high = _of_table({name: run[f"task.{name}"] for name in NAMES})
+    else:  # a user's task may differ by seed, and an old record does not say
         goal = MINATAR.get(run.get("env.game")) if run.env == "minatar" else None
         goal = goal or run.get("task.threshold")
         buildable = pd.notna(run.get("task.max_steps"))  # an imported task may be only a name
         low, high = _measure(run.path, None if pd.isna(goal) else goal) if buildable else (0, 0)
     return (float(low), float(high)) if high - low > 1e-9 * abs(high) else None
+
+
+def _of_table(returns: Mapping[str, float]) -> tuple[float, float]:
+    """Where random play all but solves the task, the gap to the best would be no scale."""
+    worst, random, best = map(returns.__getitem__, NAMES)
+    scale = min(best - worst, abs(best))
+    return worst if best - random < 0.2 * scale else random, best
 
 
 @lru_cache(maxsize=64)
@@ -66,7 +76,7 @@ def _measure(path: str, goal: float | None) -> tuple[float, float]:
         setup = stored_setup(Path(path), files.read_record(Path(path)))
         with chance.aside(0), closing(build_task(setup, 0)) as task:
             if task.mdp and (exact := expected_returns(task.mdp, task.horizon)):
-                return exact["random_return"], exact["highest_return"]
+                return _of_table(exact)
             return (0, 0) if goal is None else (_random_return(task), goal)
     except Exception:  # the user's task may be gone, or raise anything
         return 0, 0

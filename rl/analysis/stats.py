@@ -97,7 +97,7 @@ def difference(a: Array, b: Array, family: int = 1) -> Difference:
     estimate = contrast([a, b], [1, -1])
     if (pooled == pooled[0]).all():
         return Difference(*estimate, 1.0, 0, math.nan)
-    tested = pooled if np.isfinite(pooled).all() else _ranks(pooled)
+    tested = pooled if np.isfinite(pooled).all() else ranks(pooled)
     tested = (tested - tested.mean()) / tested.std()
     sign = 1 if tested[: len(a)].mean() > tested[len(a) :].mean() else -1
     if min(len(a), len(b)) < 2:
@@ -107,10 +107,16 @@ def difference(a: Array, b: Array, family: int = 1) -> Difference:
     more = min(100 * family, MOST_SPLITS // len(pooled))
     if p < 20 / resamples and more > resamples:  # it must be able to survive Holm's correction
         p = _permutation_p(tested, len(a), more)
+    if more < 100 * family and p * max(more, resamples) <= 2 and min(len(a), len(b)) > 50:
+        x, y = np.split(
+            tested, [len(a)]
+        )  # past what splits can show, so many seeds give a normal t
+        error = math.sqrt(x.var(ddof=1) / len(x) + y.var(ddof=1) / len(y) + 1e-9)
+        p = min(p, 2 * float(special.ndtr(-abs(x.mean() - y.mean()) / error)))
     return Difference(*estimate, p, sign, seeds_needed(a, b, family))
 
 
-def _ranks(scores: Array) -> Array:
+def ranks(scores: Array) -> Array:
     _, which, counts = np.unique(scores, return_inverse=True, return_counts=True)
     return (counts.cumsum() - (counts - 1) / 2)[which]
 
@@ -167,9 +173,8 @@ def seeds_needed(a: Array, b: Array, family: int = 1) -> float:
     return float(needed) if needed <= MOST_SEEDS else math.nan
 
 
-def holm(p_values: Sequence[float], family: int) -> Array:
-    """Of so many tests, among which any others count as larger."""
+def holm(p_values: Sequence[float]) -> Array:
     order, adjusted = np.argsort(p_values), np.empty(len(p_values))
-    steps = np.asarray(p_values)[order] * (family - np.arange(len(order)))
+    steps = np.asarray(p_values)[order] * np.arange(len(order), 0, -1)
     adjusted[order] = np.maximum.accumulate(steps).clip(max=1)
     return adjusted

@@ -226,6 +226,13 @@ def compare(
     metrics: Mapping[str, Metric] = METRICS,
 ) -> pd.DataFrame:
     """A row for each task, metric and pair of arms. The difference is arm_a less arm_b."""
+    return tests(runs, baseline, at_step, metrics)[COMPARISON_COLUMNS.split()]
+
+
+def tests(
+    runs: Runs, baseline: str | None, at_step: int | None, metrics: Mapping[str, Metric]
+) -> pd.DataFrame:
+    """The comparisons, with the sign that was `found`, and whether the seeds `could` find one."""
     table = scores(runs := load_runs(runs), at_step, metrics)
     known = metrics_for(runs) | dict(metrics)
     if baseline is not None and baseline not in set(table.arm):
@@ -246,7 +253,7 @@ def compare(
             rows.append(
                 dict(zip(("study", "env", "metric", "arm_a", "arm_b"), (*keys, a, b))) | result
             )
-    return pd.DataFrame(rows, columns=COMPARISON_COLUMNS.split())
+    return pd.DataFrame(rows, columns=[*COMPARISON_COLUMNS.split(), "found", "could"])
 
 
 def evidence(group: pd.DataFrame) -> Array:
@@ -255,14 +262,9 @@ def evidence(group: pd.DataFrame) -> Array:
     return values[~np.isnan(values)]
 
 
-def compare_pairs(
-    pairs: list[tuple[pd.DataFrame, pd.DataFrame, Metric]], family: int = 0
-) -> list[dict[str, Any]]:
-    """Tests with Holm's correction. Each is of two arms' scores on a metric.
-
-    If the data chose these pairs, `family` is the number that they were chosen from.
-    """
-    results, family = [], max(family, len(pairs))
+def compare_pairs(pairs: list[tuple[pd.DataFrame, pd.DataFrame, Metric]]) -> list[dict[str, Any]]:
+    """Tests with Holm's correction. Each is of two arms' scores on a metric."""
+    results, family = [], len(pairs)
     for a, b, metric in pairs:
         x, y = evidence(a), evidence(b)
         result: dict[str, Any] = {"n_a": len(x), "n_b": len(y), "p": 1.0, "sign": 0, "notes": []}
@@ -272,9 +274,10 @@ def compare_pairs(
             result["notes"] = ["not compared: different discounts"]
         else:
             result |= stats.difference(x, y, family)._asdict()
+        result["could"] = not result["notes"] and stats.can_reject(len(x), len(y), family)
         results.append(result)
     for (a, b, metric), result, p in zip(
-        pairs, results, stats.holm([each["p"] for each in results], family)
+        pairs, results, stats.holm([each["p"] for each in results])
     ):
         result |= {"p_holm": p, "found": result["sign"] if p < stats.ALPHA else 0}
         head = [_verdict(metric, result)] if result["sign"] else []
@@ -282,21 +285,20 @@ def compare_pairs(
             result["n_a"], result["n_b"]
         ):
             result["seeds_needed"] = 2.0 * min(result["n_a"], result["n_b"])  # ties cost power
-        result["notes"] = result["notes"] or _caveats(a, b, result, family)
+        result["notes"] = result["notes"] or _caveats(a, b, result)
         result["verdict"] = "; ".join([*head, *result["notes"]])
     return results
 
 
 def _verdict(metric: Metric, result: dict[str, Any]) -> str:
-    judged = metric.better != "neither" and metric.tag != "exact/q_bias"  # which is best at 0
-    word, sign = ("better", -1 if metric.better == "lower" else 1) if judged else ("higher", 1)
+    word, sign = ("better", metric.direction) if metric.direction else ("higher", 1)
     verdict = {sign: f"a is {word}", -sign: f"b is {word}", 0: "no clear difference"}[
         result["found"]
     ]
     return verdict
 
 
-def _caveats(a: pd.DataFrame, b: pd.DataFrame, result: dict[str, Any], family: int) -> list[str]:
+def _caveats(a: pd.DataFrame, b: pd.DataFrame, result: dict[str, Any]) -> list[str]:
     n, diverged = result["n_a"] + result["n_b"], np.isinf(a.value).sum() + np.isinf(b.value).sum()
     notes = {
         f"the same in {n} of {n}": not result["sign"],
@@ -304,17 +306,15 @@ def _caveats(a: pd.DataFrame, b: pd.DataFrame, result: dict[str, Any], family: i
         f"unequal budgets: {a.budget.iloc[0]} against {b.budget.iloc[0]}": a.budget.iloc[0]
         != b.budget.iloc[0],
         "too few seeds for any verdict": result["sign"]
-        and not result["found"]
-        and not stats.can_reject(result["n_a"], result["n_b"], family),
+        and not (result["found"] or result["could"]),
         "exploratory": min(result["n_a"], result["n_b"]) < stats.ENOUGH_SEEDS,
     }
     return [text for text, holds in notes.items() if holds]
 
 
-def one_task(runs: Runs) -> pd.DataFrame:
-    runs = load_runs(runs)
-    tasks = runs[["study", "task"]].drop_duplicates()
+def one_task(runs: pd.DataFrame) -> pd.DataFrame:
+    tasks = dict.fromkeys(zip(runs.study.tolist(), runs.task.tolist()))
     if len(tasks) != 1:
-        names = ", ".join(f"{study}/{task}" for study, task in tasks.to_numpy()) or "none"
+        names = ", ".join(f"{study}/{task}" for study, task in tasks) or "none"
         raise InputError(f"give the runs of one study and task; these have {names}")
     return runs

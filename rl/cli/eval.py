@@ -4,7 +4,7 @@ import shlex
 from collections import defaultdict
 
 from rl.cli import Parser, listing_text, spelled
-from rl.runner.rescore import rescore
+from rl.rescoring import rescore
 from rl.store.filters import folder_and_filters
 
 

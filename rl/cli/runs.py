@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from rl.cli import Parser, listing_text
+from rl.config.tree import split_tags
 from rl.errors import InputError
 from rl.store import arms, difference, extras, files, listing
 from rl.store.catalog import Row
@@ -89,7 +90,7 @@ def _diff(words: list[str]) -> int:
 def _label(rows: list[Row], note: str | None, tags: str | None) -> int:
     if note is None and tags is None:
         raise InputError("give --note TEXT, --tags A,B or both")
-    names = None if tags is None else [x for x in map(str.strip, tags.strip("[]").split(",")) if x]
+    names = None if tags is None else split_tags(tags)
     for row in rows:
         extras.label(Path(row["path"]), note, names)
     print(f"Labelled {len(rows):,} runs.")

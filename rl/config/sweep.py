@@ -1,6 +1,7 @@
 """Expands a command's words, and the named sweep among them, into checked configs."""
 
 import math
+import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -148,6 +149,8 @@ def _sweep_file(words: list[Word], composer: Composer) -> tuple[str | None, Swee
 
 
 def _words(text: str, searching: bool = False) -> list[Word]:
+    if searching:  # as Hydra's own docs write an interval
+        text = re.sub(r"(?<=[,(])\s+|\s+(?=\))", "", text)
     try:
         return [parse(word, searching) for word in shlex.split(text)]
     except ValueError as error:

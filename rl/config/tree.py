@@ -66,3 +66,8 @@ def spell(value: Any) -> str:
 def sort_key(value: Any) -> tuple[bool, float, str]:
     """Orders values of any type: numbers by size, then the rest as they are spelled."""
     return (False, value, "") if isinstance(value, int | float) else (True, 0, spell(value))
+
+
+def split_tags(text: str) -> list[str]:
+    """`a,b` or `[a,b]`, each as it was typed, so that 1.10 stays 1.10."""
+    return list(filter(None, (tag.strip(" '\"") for tag in text.strip("[]").split(","))))

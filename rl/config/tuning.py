@@ -45,8 +45,11 @@ class Tuning(msgspec.Struct, forbid_unknown_fields=True):
         for key in idle:
             if getattr(self, key) != getattr(plain, key):
                 raise InputError(f"tune.{key} would change nothing: it is for {kind}")
-        if not all(type(seed) is int and seed >= 0 for seed in self.seeds) and searching:
-            raise InputError(f"tune.seed={self.seed}: a search needs whole numbers from 0")
+        for key in ("seed", "final_seed") * searching:
+            if not all(type(x) is int and x >= 0 for x in getattr(self, f"{key}s")):
+                raise InputError(
+                    f"tune.{key}={getattr(self, key)}: write seeds as 1,2 or range(1,3)"
+                )
         if reported & set(self.seeds):
             raise InputError(f"seed must not overlap the tuning seeds, {self.seed}")
         if searching and (shared := {*reported, *self.seeds} & set(self.final_seeds)):

@@ -8,6 +8,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Glob, IntervalSweep, Override
 from hydra.errors import HydraException
 
+from rl.config.tree import split_tags
 from rl.errors import InputError
 
 MAX_RUNS = 1_000_000
@@ -44,6 +45,8 @@ def parse(text: str, searching: bool = False) -> Word:
     prefix = left.removesuffix(key)
     if not equals and prefix != "~":
         raise InputError(f"cannot read '{text}': write key=value")
+    if key == "tags" and raw != "null" and "${" not in raw and prefix != "~":
+        return Word(prefix, key, [split_tags(raw)], text)
     try:
         override = OverridesParser.create().parse_overrides([text])[0]
     except HydraException:

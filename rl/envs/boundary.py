@@ -89,6 +89,17 @@ class Boundary:
         self.obs = obs
         return obs, reward, terminated, bool(truncated)
 
+    def take_turn(self) -> None:
+        """Copies share one table of masks, and another may have met this state since."""
+        if self.mask is not None and self.spec.legal is not None:
+            self.spec.legal[self.obs] = np.frombuffer(self.mask, bool)
+
+    def share_statistics(self, first: "Boundary") -> None:
+        """One network sees all copies, so their wrappers must scale alike."""
+        for (i, name), value in instance.attributes(first.source.layers).items():
+            if type(value).__name__ == "RunningMeanStd":
+                setattr(self.source.layers[i], name, value)
+
     def _reset_source(self, reseed: bool = False) -> Any:
         if game := self.source.game:
             game.over = False
@@ -174,6 +185,7 @@ class Boundary:
         self._load_into(twin, rng)
         twin.check, twin.game = self.check, self.game  # the loop reads the score after each step
         twin.limit(self.source.game.limit if self.source.game else NEVER)
+        twin.share_statistics(self)
         twin.first = twin._reset_source()
         return twin
 

@@ -148,6 +148,8 @@ class UserTask:
     def load_state_dict(self, state: Any) -> None:
         for env, saved in zip(self.envs, state[0]):
             restore(env, saved)
+        for boundary in self.boundaries[1:]:
+            boundary.share_statistics(self.boundary)
         self.reason = state[1]
 
     def close(self) -> None:

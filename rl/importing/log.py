@@ -37,6 +37,7 @@ class Log:
     series: dict[str, Series] = field(default_factory=dict)  # each step once, in order
     episodes: Array = field(default_factory=lambda: np.zeros(0, EPISODE))
     ends: Array = field(default_factory=lambda: np.zeros(0, int))  # the step of each episode
+    tabled: bool = False  # one of a table's runs, whose numbers the user may correct
     # What the file or its name says.
     seed: int | None = None
     agent: str | None = None
@@ -45,6 +46,17 @@ class Log:
     def set_episodes(self, returns: Iterable[float], lengths: Iterable[float], ends: Array) -> None:
         self.episodes, self.ends = np.zeros(len(ends), EPISODE), ends
         self.episodes["return"], self.episodes["length"] = list(returns), list(lengths)
+
+    def goes_on_from(self, episodes: Array, points: list[dict[str, float]]) -> bool:
+        """Whether it starts as these do."""
+        if n := min(len(episodes), len(self.episodes), 10):
+            return episodes[:n].tobytes() == self.episodes[:n].tobytes()
+        firsts = ((tag, next((x for x in points if tag in x), None)) for tag in RETURNS)
+        return all(
+            (x["step"], x[tag]) == self.series[tag][0]
+            for tag, x in firsts
+            if x and self.series.get(tag)
+        )
 
     @property
     def last_step(self) -> int:
@@ -118,6 +130,10 @@ def add_series(log: Log, found: Mapping[str, Series], tags: Mapping[str, str]) -
         sizes = [x for _, x in lengths] if aligned else np.diff(ends, prepend=0)
         log.set_episodes((x for _, x in returns), np.maximum(sizes, 1), ends)
     final = named.pop(FINAL, [])
+    if [step for step, _ in final] != list(range(len(final))):  # so they are steps after all
+        steps, which = np.unique([step for step, _ in final], return_inverse=True)
+        means = np.bincount(which, [x for _, x in final]) / np.bincount(which)
+        final, named = [], {"eval/return": list(zip(steps.tolist(), means.tolist()))} | named
     for tag, series in named.items():
         if series and tag not in log.series:
             log.series[tag] = list(dict(series).items())

@@ -21,7 +21,7 @@ def add_monitors(log: Log, paths: Sequence[Path]) -> None:
 
 
 def _monitor(path: Path) -> Array:
-    if path.stat().st_size == 0:
+    if path.stat().st_size < 4096 and len(path.read_bytes().splitlines()) < 2:  # it has only begun
         return np.zeros((3, 0))
     if not (table := sheet.read(path, ("r", "l", "t"))):
         raise InputError(f"{path} is no monitor file, as it lacks the columns r, l and t")
@@ -40,7 +40,7 @@ def add_evaluations(log: Log, path: Path) -> None:
         with np.load(path, allow_pickle=False) as arrays:
             steps = arrays["timesteps"].astype(int).tolist()
             for name, tag in ("results", "eval/return"), ("ep_lengths", "eval/length"):
-                if name in arrays or name == "results":
+                if steps and (name in arrays or name == "results"):
                     means = arrays[name].reshape(len(steps), -1).mean(axis=1, dtype=float).tolist()
                     kept = once_each((x, y, True) for x, y in zip(steps, means) if np.isfinite(y))
                     log.series[tag] = kept

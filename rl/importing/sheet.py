@@ -71,7 +71,7 @@ def read(path: Path, wanted: Collection[str]) -> Sheet | None:
                 if set(wanted) <= set(header := [cell.strip().lower() for cell in row]):
                     title = text.split("\n", rows.line_num)[: rows.line_num - 1]
                     body = [(rows.line_num, [cell.strip() for cell in each]) for each in rows]
-                    return _sheet(Sheet(path, delimiter, title, {}, []), header, body, text)
+                    return _sheet(Sheet(path, delimiter, title, {}, []), header, body, text, wanted)
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from None
     except csv.Error as error:
@@ -79,16 +79,22 @@ def read(path: Path, wanted: Collection[str]) -> Sheet | None:
     return None
 
 
-def _sheet(sheet: Sheet, header: list[str], body: list[tuple[int, list[str]]], text: str) -> Sheet:
+def _sheet(
+    sheet: Sheet,
+    header: list[str],
+    body: list[tuple[int, list[str]]],
+    text: str,
+    wanted: Collection[str],
+) -> Sheet:
     path, width = sheet.path, max(i for i, name in enumerate(header, 1) if name)
     if twice := [name for name in header if name and header.count(name) > 1]:
         raise InputError(f"{path} has two columns called {twice[0]}")
     body = [(line, row) for line, row in body if any(row)]
     if body and not text.endswith("\n"):
-        if len(body[-1][1]) < width or not body[-1][1][width - 1]:
+        if len(row := body[-1][1]) < width or not all(row[header.index(x)] for x in wanted):
             warn(f"{path}: its last row is cut short, and is left out")
             body.pop()
-        elif header[width - 1] != "t":  # a monitor's time, which only orders the episodes
+        elif header[width - 1] in {*wanted} - {"t"}:  # a monitor's time only orders the episodes
             warn(f"{path} does not end with a line break; check that its last row is whole")
     for line, row in body:
         if row[0].startswith("#{") or [cell.lower() for cell in row] == header:

@@ -12,6 +12,7 @@ from rl.origin import reads
 from rl.origin.sources import digest
 
 _SEED = re.compile(r"(?:^|[\W_])seed[-_= ]?(\d{1,18})(?!\d)|__(\d{1,18})__\d{9,}$", re.IGNORECASE)
+_HELD_OUT = re.compile(r"(?<![a-z])(eval|test)", re.IGNORECASE)
 
 
 def read(paths: Sequence[Path], tags: Mapping[str, str]) -> list[Log]:
@@ -19,9 +20,10 @@ def read(paths: Sequence[Path], tags: Mapping[str, str]) -> list[Log]:
     logs, seen, exports = [], set[str](), defaultdict(list)
     for path in dict.fromkeys(path.resolve() for path in paths):
         if path.is_dir():
-            logs.append(_run(path, sorted(filter(Path.is_file, path.rglob("*"))), tags, seen))
+            logs.append(_run(path, sorted(filter(Path.is_file, path.rglob("[!.]*"))), tags, seen))
         elif _kind(path) != "export":
             logs.append(_run(path.parent, [path], tags, seen))
+            logs[-1].source = str(path)
         elif table := sheet.read(path, tidy.NEEDED):
             logs += tidy.logs(table, tags, seen)
         elif sheet.read(path, tensorboard.EXPORT):
@@ -60,25 +62,22 @@ def _run(folder: Path, paths: Iterable[Path], tags: Mapping[str, str], seen: set
     by_kind = defaultdict(list)
     for path in paths:
         by_kind[_kind(path)].append(path)
-    named = _SEED.search(folder.name)
+    named = _SEED.search(folder.name) or _SEED.search(folder.parent.name)
     log = Log(str(folder), seed=int(named[1] or named[2]) if named else None)
     # An evaluation's env may have a monitor too, whose episodes are not training's.
-    training = [
-        x
-        for x in by_kind["monitor"]
-        if not re.search("eval|test", str(x.relative_to(folder)).lower())
-    ]
+    training = [x for x in by_kind["monitor"] if not _HELD_OUT.search(str(x.relative_to(folder)))]
     if training:
         sb3.add_monitors(log, _together(folder, training))
     if by_kind["evaluations"]:
         sb3.add_evaluations(log, _together(folder, by_kind["evaluations"])[0])
     found = tensorboard.read_events(_together(folder, by_kind["events"]))
-    own, runs = dict(tags), set()
+    own, runs, names = dict(tags), set(), set()
     used = [*training, *by_kind["evaluations"], *by_kind["events"]]
     for path in by_kind["export"]:
-        if path.suffix.lower() == ".csv" and (table := sheet.read(path, tensorboard.EXPORT)):
+        if _is_export(path) and (table := sheet.read(path, tensorboard.EXPORT)):
             tag, series, ours = tensorboard.read_export(table, tags)
-            if tag in runs:
+            names.add(tensorboard.exported_names(path)[0] if "tag-" in path.stem else None)
+            if tag in runs or len(names - {None}) > 1:
                 raise _several(folder)
             runs.add(tag)
             used.append(path)
@@ -96,14 +95,20 @@ def _run(folder: Path, paths: Iterable[Path], tags: Mapping[str, str], seen: set
     return log
 
 
+def _is_export(path: Path) -> bool:
+    """A run's folder may hold other CSV files, which are none of our business."""
+    if path.suffix.lower() != ".csv":
+        return False
+    with path.open("rb") as file:
+        return b"wall time" in file.read(4096).lower()
+
+
 def _together(folder: Path, paths: list[Path]) -> list[Path]:
-    """Those in the folder itself, or else in the one folder below it that has any."""
-    if own := [path for path in paths if path.parent == folder]:
-        return own
+    """Logs of one kind in several folders are several runs."""
     if len({path.parent for path in paths}) > 1:
         raise _several(folder)
     return paths
 
 
 def _several(folder: Path) -> InputError:
-    return InputError(f"{folder} holds several runs; name each, as {folder}/* does")
+    return InputError(f"{folder} holds the logs of several runs; name each, as {folder}/* does")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tensorboard.util.tensor_util import make_ndarray
 
-from rl.importing.log import KNOWN, OURS, Series, once_each
+from rl.importing.log import KNOWN, OURS, Series, check_tags, once_each
 from rl.importing.sheet import Sheet
 from rl.store import events
 
@@ -51,6 +51,7 @@ def read_export(table: Sheet, tags: Mapping[str, str]) -> tuple[str, Series, str
     times, values = table.numbers("wall time", "value")
     rows = sorted(zip(times, table.counts("step"), values), key=lambda row: row[:2])
     ours = tags.get(tag) or tags.get("value") or KNOWN.get(tag)
+    check_tags({tag: ours} if ours and ours in OURS else {})
     # An export may be a sample, so its points are not all the episodes.
     ours = ours and ours.replace("episodes/", "train/")
     return tag, once_each((step, value, False) for _, step, value in rows), ours

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from rl.errors import InputError, warn
 from rl.importing.log import KNOWN, OURS, Log, add_series
 from rl.importing.sheet import Sheet
+from rl.origin import reads
 
 NEEDED = "seed", "step", "value"
 
@@ -26,11 +27,30 @@ def logs(table: Sheet, tags: Mapping[str, str], seen: set[str]) -> Iterator[Log]
         repeats += step in series
         series[step] = value
     if repeats:
+        _check_for_settings(table, list(zip(agents, tasks, seeds, theirs, steps)))
         warn(f"{table.path}: {repeats:,} rows repeat a run's step, and the later of each counts")
     for (seed, agent, task), found in runs.items():
-        log = Log(str(table.path.resolve()), seed=seed, agent=agent, task=task)
+        log = Log(
+            str(table.path.resolve()),
+            reads.digest(table.path),
+            tabled=True,
+            seed=seed,
+            agent=agent,
+            task=task,
+        )
         add_series(log, {tag: sorted(series.items()) for tag, series in found.items()}, tags)
         yield log
+
+
+def _check_for_settings(table: Sheet, keys: list[tuple]) -> None:
+    """Rows that a further column tells apart are other runs, and no repeats."""
+    for name, cells in table.columns.items():
+        is_setting = name != "value" and len(set(cells)) <= max(2, len(cells) // 2)
+        if is_setting and len(set(zip(keys, cells))) > len(set(keys)):
+            raise InputError(
+                f"{table.path} has runs that only the column {name} tells apart; "
+                "put it into the agents' names"
+            )
 
 
 def _names(table: Sheet, *columns: str) -> list[str | None]:

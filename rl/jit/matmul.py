@@ -188,7 +188,7 @@ def _transpose_block(_: Any, a: Any, out: Any, i: Any, j: Any) -> Any:
 @kernel
 def transpose(a: Array, out: Array) -> Array:
     rows, columns = a.shape
-    whole_rows, whole_columns = rows - rows % LANES, columns - columns % LANES
+    whole_rows, whole_columns = (rows - rows % LANES) * TILED, columns - columns % LANES
     for i in range(0, whole_rows, LANES):
         for j in range(0, whole_columns, LANES):
             _transpose_block(a, out, i, j)

@@ -50,3 +50,21 @@ def _uncounted(_: Any, kind: Any) -> Any:
 
 
 overload(borrowed)(lambda argument: lambda argument: _uncounted(argument))
+
+
+def read_only(array: Array) -> Array:
+    """The same array, which then refuses to be written to."""
+    array.flags.writeable = False
+    return array
+
+
+@intrinsic
+def _frozen(_: Any, kind: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        context.nrt.incref(builder, kind, args[0])
+        return args[0]
+
+    return kind.copy(readonly=True)(kind), emit
+
+
+overload(read_only)(lambda array: lambda array: _frozen(array))

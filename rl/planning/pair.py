@@ -8,8 +8,9 @@ import numpy as np
 
 from rl import chance, state
 from rl.build import Setup, build_agent, is_built_in
+from rl.config import schema
 from rl.config.tree import Config, targets
-from rl.core import Clock
+from rl.core import Clock, Copies
 from rl.errors import InputError
 from rl.jit import compilable
 from rl.origin import sources
@@ -53,6 +54,7 @@ def try_pair(config: Config, preparer: Preparer) -> Pair:
         agent = build_agent(here, task.spec, np.random.default_rng(0))
         if hasattr(agent, "state_dict"):
             pack_agent(state.learned(agent))
+        schema.convert("its task_copies", getattr(agent, "task_copies", 1), Copies)
         agent_scalars(agent, Clock(0, 0))
         agent_histograms(agent, Clock(0, 0))
         if task.spec.masked and not sources.is_ours(type(agent).__module__):

@@ -27,6 +27,7 @@ def make_plan(
     choices: Sequence[Choice], study: Study, preparer: Preparer, winners: bool = False
 ) -> list[Entry]:
     """Equal arms become one entry. Writes nothing."""
+    preparer.finder.own.add(study.name)
     groups = _by_key(choices, winners)
     forerunners = identity.Forerunners(study, set(groups))
     new = [key for key in groups if not study.folders.get(key)]

@@ -17,6 +17,7 @@ class Starts(NamedTuple):
 
 class Finder:
     def __init__(self) -> None:
+        self.own: set[str] = set()  # the studies that the command adds to
         self._found: dict[tuple[str, str], list[Row]] = {}
 
     def starts(self, config: Config, seeds: Sequence[int], out: str) -> Starts:
@@ -27,8 +28,12 @@ class Finder:
         rows = self._found[text, out]
         for key in "agent", "env":  # so that one filter can serve a sweep over either
             rows = [row for row in rows if row[key] == config[key]["name"]] or rows
+        # Nor must the command's other arms, nor a study that has reused the same runs.
+        rows = [x for x in rows if x["study"] not in self.own or not x.get("init_from")] or rows
+        firsts = {row["counts_as"]: row["study"] for row in reversed(rows)}
+        rows = [row for row in rows if row["study"] == firsts[row["counts_as"]]]
         filters.require_one_arm(rows, f"init_from={text}, among finished runs,")
-        origin = f"{rows[0]['arm_id']}-{rows[0]['counts_as']}"
+        origin = min(rows, key=lambda row: row["time"])["version"]  # which verifying leaves alone
         if (only := Path(rows[0]["path"])) == Path(text).expanduser().absolute():
             return Starts(dict.fromkeys(seeds, only), f"{origin}/{only.name}")
         runs = {row["seed"]: Path(row["path"]) for row in rows}

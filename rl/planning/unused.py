@@ -29,6 +29,8 @@ def unused(config: Config, task: Task) -> dict[str, str]:
 def _of_agent(config: Config, task: Task) -> Reasons:
     agent, target = config["agent"], config["agent"]["_target_"]
     wanted, name = schema.parameters(schema.locate(target)), stable(target)
+    if "init_from" in config:
+        yield "agent.initial_value agent.init_std", "init_from gives the first values"
     if "device" not in wanted:
         yield "device", f"{agent['name']} has no network to put there"
     for key, value in agent.items():
@@ -73,7 +75,10 @@ def _rows(agent: Config, spec: Spec, **changes: int) -> Any:
 def _of_table(agent: Config, spec: Spec) -> Reasons:
     with suppress(InputError):  # too many rows, which building the agent will say
         rows = _rows(agent, spec)
-        if isinstance(rows, OneRow):
+        if not isinstance(rows, OneRow):
+            if rows.size == _rows(agent, spec, max_tiles=MAX_TILES).size:
+                yield "max_tiles", f"the table has only {rows.size:,} tiles"
+        else:
             yield "max_tiles", "the table has no tiles"
             finer = _rows(agent, spec, bins=agent.get("bins", 8) + 1, tilings=2, max_tiles=2)
             if isinstance(finer, OneRow) and finer.size == rows.size:

@@ -16,7 +16,7 @@ MAX_ROWS, MAX_SENTENCES = 16, 5
 Cell = tuple[str, str, bool]  # a mean, its spread, and whether it is bold
 
 
-def findings(found: Evidence) -> Iterator[Block]:
+def findings(found: Evidence, tuning_seeds: set[int]) -> Iterator[Block]:
     tasks = list(found.focus.task.unique())
     if found.experiment.claims:
         yield Block("list", list(_claims(found)))
@@ -25,9 +25,10 @@ def findings(found: Evidence) -> Iterator[Block]:
         sentences = [_of_task(found, task) for task in tasks[:MAX_SENTENCES]]
         more = [f"The table has {len(tasks) - MAX_SENTENCES} more tasks."]
         yield Block("list", sentences + more * (len(tasks) > MAX_SENTENCES))
-        settled = any(map(found.leaders, tasks))
-    if not settled and any(len(found.ranking(task)) > 1 for task in tasks):
-        yield from _more_seeds(found, tasks)
+        tests = found.comparisons[found.comparisons.metric == found.headline]
+        settled = tests.found.astype(bool).any()
+    if not settled and any((found.standing(task).rows.n > 0).sum() > 1 for task in tasks):
+        yield from _more_seeds(found, tasks, tuning_seeds)
 
 
 def _claims(found: Evidence) -> Iterator[str]:
@@ -42,14 +43,16 @@ def _claims(found: Evidence) -> Iterator[str]:
             for verdict, verb in verbs.items()
             if (some := list(rows.env[rows.verdict == verdict]))
         )
-        yield f"{str(text).rstrip('.')}: {'; '.join(places)}."
+        slips = "".join(f" It names an {x}" for x in rows.note.unique() if x.startswith("unknown"))
+        yield f"{str(text).rstrip('.')}: {'; '.join(places)}.{slips}"
 
 
 def _of_task(found: Evidence, task: str) -> str:
-    names, rows = found.names, found.ranking(task)
+    names, stands = found.names, found.standing(task)
+    rows = stands.rows
     place, what = f"On {names.task(task)}", lower(names.metric(found.headline))
     if not (rows.n > 0).any():
-        return f"{place}, no run has a {what}."
+        return f"{place}, no run has a score for {what}."
     tie = found.ties.get((task, "final_return"))
     alike = ""
     if found.ties.get((task, "final_regret")) == 0:
@@ -63,36 +66,43 @@ def _of_task(found: Evidence, task: str) -> str:
         alike or f"{place}, ",
         {arm: x[0].rstrip("*") for arm, x in _column(found, task).items()},
     )
-    best, rest = rows.iloc[0], rows.iloc[1:][rows.n.iloc[1:] + rows.n_diverged.iloc[1:] > 0]
-    if rest.empty:
+    best, rest = rows.iloc[0], [*stands.ahead, *stands.behind, *stands.level]
+    if rows.n_unsolved.sum() == rows.n.sum():
+        return f"{start}no run reaches the threshold."
+    if not rest:
         seeds = f"over {best.n} seeds" if best.n > 1 else "in one seed"
         return f"{start}{names.arm(best.arm)} has a {what} of {means[best.arm]} {seeds}."
-    judged = found.metrics[found.headline].better != "neither"
-    lead = f"{start}{names.arm(best.arm)} has the {'best' if judged else 'highest'} {what}"
-    lead += f", {means[best.arm]}"
-    if len(rest) == 1 and rest.n.iloc[0]:
-        lead += f" against {means[rest.arm.iloc[0]]} for {names.arm(rest.arm.iloc[0])}"
-    behind = rest.behind.astype(bool)
-    beaten, close = (listing(map(names.arm, rest.arm[x]), 3) for x in (behind, ~behind))
-    if not beaten:
-        return f"{lead}, but that could be chance."
-    if not close:
+    word = "best" if found.metrics[found.headline].direction else "highest"
+    lead = f"{start}{names.arm(best.arm)} has the {word} {what}, {means[best.arm]}"
+    if len(rest) == 1 and (other := rows.iloc[1]).n:
+        lead += f" against {means[other.arm]} for {names.arm(other.arm)}"
+    ahead, behind, level = (listing(map(names.arm, x), 3) for x in stands[2:5])
+    if stands.has_baseline or ahead:
+        sides = (
+            ("clearly ahead of it", ahead),
+            ("clearly behind it", behind),
+            ("not told from it", level),
+        )
+        told = "; ".join(f"{side}: {arms}" for side, arms in sides if arms)
+        base = f"The arms are tested against {names.arm(stands.base)}."
+        return f"{lead}. {base} {told[0].upper()}{told[1:]}."
+    if not behind:
+        return f"{lead}, but {'its lead' if len(rest) > 1 else 'that'} could be chance."
+    if not level:
         return (
             f"{lead}. That is too much to be chance."
             if len(rest) == 1
             else f"{lead}, clearly ahead of all the others."
         )
-    return f"{lead}. It is clearly ahead of {beaten}, but not of {close}."
+    return f"{lead}. It is clearly ahead of {behind}, but not of {level}."
 
 
-def _more_seeds(found: Evidence, tasks: list[str]) -> Iterator[Block]:
+def _more_seeds(found: Evidence, tasks: list[str], tuning_seeds: set[int]) -> Iterator[Block]:
+    needs = pd.Series([found.standing(task).needs for task in tasks], dtype=float)
     if found.experiment.claims:
-        pairs = found.claims.rename(columns={"higher": "arm_a", "lower": "arm_b"})
-        swapped = pairs.rename(columns={"arm_a": "arm_b", "arm_b": "arm_a"})
-        keys = ["env", "metric", "arm_a", "arm_b"]
-        needs = found.comparisons.merge(pd.concat([pairs, swapped])[keys]).seeds_needed
-    else:
-        needs = pd.concat([found.ranking(task).needs for task in tasks])
+        if found.claims.p.eq(1).all() and (found.claims[["n_a", "n_b"]].min(axis=1) == 0).all():
+            return  # none of them could be tested
+        needs = found.claims.seeds_needed.astype(float)
     now = int(found.focus.groupby(["task", "arm"]).seed.nunique().min())
     if needs.isna().all() and now >= ENOUGH_SEEDS:
         yield Block(
@@ -103,7 +113,7 @@ def _more_seeds(found: Evidence, tasks: list[str]) -> Iterator[Block]:
     wanted = ENOUGH_SEEDS * math.ceil(np.fmax(needs.min(), now + 1) / ENOUGH_SEEDS)
     basis = "if the clearest difference so far is real" if needs.notna().any() else "for a start"
     text = f"Nothing can be concluded yet. About {wanted:,} seeds for each arm would do, {basis}."
-    lines = commands.with_seeds(found.focus, wanted)
+    lines = commands.with_seeds(found.focus, wanted, tuning_seeds)
     yield Block("p", text + " Runs that are done are not repeated:" * bool(lines))
     yield from [Block("code", "\n".join(lines))] * bool(lines)
 
@@ -114,17 +124,28 @@ def main_table(found: Evidence) -> tuple[Block, str]:
     columns = [_column(found, task) for task in tasks]
     arms = [arm for arm in found.compared.arm.unique() if any(arm in x for x in columns)]
     if (left_out := len(arms) - MAX_ROWS) > 0:
-        places = pd.concat([found.ranking(task).arm.reset_index(drop=True) for task in tasks])
+        places = pd.concat([found.standing(task).rows.arm.reset_index(drop=True) for task in tasks])
         arms = list(places.sort_index(kind="stable").unique()[:MAX_ROWS])
     rows = [(names.arm(arm), [x.get(arm, ("–", "", False)) for x in columns]) for arm in arms]
-    counts = sorted({int(n) for task in tasks for n in found.ranking(task).n if n})
+    counts = sorted({int(n) for task in tasks for n in found.standing(task).rows.n if n})
     seeds = " to ".join(dict.fromkeys(map(str, counts[:1] + counts[-1:])))
     meaning = MEANINGS.get(found.headline)
     about = f"{names.metric(found.headline)}{f': {meaning}' if meaning else ''}. "
-    about += f"Mean ± standard deviation over {seeds} seeds." if counts[-1:] > [1] else "One seed."
-    about += " Lower is better." * (found.metrics[found.headline].better == "lower")
-    if any(bold for _, cells in rows for *_, bold in cells):
+    about += (
+        f"Mean ± standard deviation over {seeds} seeds."
+        if counts[-1:] > [1]
+        else "One seed." * bool(counts)
+    )
+    about += " Lower is better." * (found.metrics[found.headline].direction < 0)
+    stands = [found.standing(task) for task in tasks if found.standing(task).bold]
+    if bases := dict.fromkeys(names.arm(x.base) for x in stands if x.ahead):
+        about += f" Bold marks those that are clearly ahead of {listing(bases)}."
+    if any(not x.ahead for x in stands):
         about += " Bold marks the best, and those that the test cannot tell from it."
+    if (found.compared.groupby("env").budget.nunique() > 1).any():
+        about += " The arms' budgets are unequal."
+    if any("≥" in mean for _, cells in rows for mean, *_ in cells):
+        about += " ≥ marks a mean with runs that never got there, which count at the budget."
     if any("*" in mean for _, cells in rows for mean, *_ in cells):
         about += " A star marks a mean that leaves out diverged or unfinished runs."
     about += f" summary.csv has {left_out:,} more arms." * (left_out > 0)
@@ -140,9 +161,11 @@ def _shown(mean: str, spread: str, bold: bool) -> str:
 
 def _column(found: Evidence, task: str) -> dict[str, Cell]:
     """Its numbers share their decimals."""
-    rows, leaders = found.ranking(task), found.leaders(task)
+    rows, leaders = found.standing(task).rows, found.standing(task).bold
     widths = [x for x in (rows.sd[rows.sd > 0].median(), rows["mean"].abs().max() / 5) if x > 0]
     digits = digits_for(2 * min(widths)) if widths else 0
+    if len(best := rows["mean"].dropna()[:2]) == 2 and (gap := abs(best.diff().iloc[1])) > 1e-9:
+        digits = max(digits, min(digits + 3, digits_for(2 * gap) - 1))  # so that the lead shows
     whole = (rows["mean"].dropna() % 1 == 0).all() and not (rows.sd > 0).any()
 
     def spell(value: float) -> str:
@@ -150,7 +173,11 @@ def _column(found: Evidence, task: str) -> dict[str, Cell]:
 
     cells = {}
     for row in rows.itertuples():
-        mean = spell(row.mean) + "*" * bool(row.n_diverged + row.n_missing)
+        mean = (
+            "≥" * bool(row.n_unsolved)
+            + spell(row.mean)
+            + "*" * bool(row.n_diverged + row.n_missing)
+        )
         spread = spell(row.sd) if row.n > 1 else ""
         none = "diverged" if row.n_diverged else "–"
         cells[row.arm] = (mean, spread, row.arm in leaders) if row.n else (none, "", False)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -42,10 +41,12 @@ def columns_for(n: int, style: Style) -> int:
 
 def panels(n: int, style: Style, shown: bool = False) -> list[Axes]:
     """`shown` hands the figure to pyplot, as a notebook needs."""
-    size = style.width, style.width
-    figure = plt.figure(figsize=size) if shown else Figure(size, DPI)
-    if not shown:
-        FigureCanvasAgg(figure)
+    if shown:
+        from matplotlib import pyplot
+
+        figure = pyplot.figure(figsize=(style.width, style.width))
+    else:
+        figure = FigureCanvasAgg(Figure((style.width, style.width), DPI)).figure
     columns = columns_for(n, style)
     return [figure.add_axes((0, 0, 0.8 / columns, 0.4 / columns)) for _ in range(n)]
 
@@ -147,8 +148,7 @@ def plot(draw: Callable[..., Drawn]) -> Callable[..., Axes]:
     def public(
         runs: Any, *args: Any, ax: Axes | None = None, style: Style | None = None, **options: Any
     ) -> Axes:
-        style = style or Style()
-        table = style.arrange(load_runs(runs))
+        table, style = (style or Style()).arrange(load_runs(runs))
         if ax is None:
             return on_panels(
                 1, style, lambda axes: draw(table, *args, ax=axes[0], style=style, **options)
@@ -171,6 +171,8 @@ def on_panels(n: int, style: Style, draw: Callable[[list[Axes]], Drawn]) -> list
     try:
         finish(axes, draw(axes), style)
     except BaseException:
-        plt.close(axes[0].figure)  # type: ignore[arg-type]
+        from matplotlib import pyplot
+
+        pyplot.close(axes[0].figure)  # type: ignore[arg-type]
         raise
     return axes

@@ -22,7 +22,7 @@ AXES = {"step": "Environment steps", "episode": "Episodes", "seconds": "Seconds 
 BANDS = {
     None: "Thin lines are single seeds, and the thick line is their mean.",
     "bootstrap": "The line is the mean over seeds, and the band its 95% bootstrap interval.",
-    "t": "The line is the mean over seeds, and the band its 95% Student-t interval.",
+    "t": "The line is the mean, and the band its 95% Student-t interval, cut to the seeds' range.",
     "se": "The line is the mean over seeds, and the band is one standard error to each side.",
     "iqm": "The line is the interquartile mean, and the band its 95% bootstrap interval.",
     "none": "The line is the mean over seeds.",
@@ -86,8 +86,7 @@ def plot_overview(
     runs: Runs, tag: str = "eval/return", x: str | None = None, style: Style | None = None
 ) -> list[Axes]:
     """`plot_curves` in a panel for each task, with one legend."""
-    look = style or Style()
-    table = look.arrange(load_runs(runs))
+    table, look = (style or Style()).arrange(load_runs(runs))
     return on_panels(table.task.nunique(), look, lambda axes: overview(table, tag, x, axes, look))
 
 

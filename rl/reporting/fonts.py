@@ -2,12 +2,17 @@
 
 import textwrap
 from functools import cache
+from pathlib import Path
 
+import matplotlib
 from matplotlib import font_manager, ft2font
+from platformdirs import user_cache_dir
 
 from rl.errors import unknown, warn
+from rl.origin.sources import digest
+from rl.store import files
 
-DEFAULT = "DejaVu Sans"
+DEFAULT, _SLIM = "DejaVu Sans", "TdlabSans"
 _needed: list[str] = []  # by text that has been met
 _lacking: set[str] = set()
 
@@ -21,7 +26,44 @@ def check(family: str) -> None:
 
 
 def families(first: str) -> list[str]:
-    return list(dict.fromkeys([first, *_needed]))
+    return list(dict.fromkeys([first, *[DEFAULT] * (first == _SLIM), *_needed]))
+
+
+@cache
+def quick(family: str) -> str:
+    """A family that looks the same, and that a PDF embeds sooner.
+
+    Each PDF cuts its own subset from a font, and from DejaVu's 6000 glyphs that takes longer than
+    all of the drawing. So the common characters are cut out once, and kept.
+    """
+    if family != DEFAULT:
+        return family
+    source = font_manager.findfont(DEFAULT)
+    path = Path(user_cache_dir("tdlab"), f"sans-{digest(f'{source}{matplotlib.__version__}')}.ttf")
+    try:
+        if not path.exists():
+            _write_slim(source, path)
+        font_manager.fontManager.addfont(path)
+    except (OSError, RuntimeError):  # a cache that is read-only or damaged only costs time
+        return family
+    return _SLIM
+
+
+def _write_slim(source: str, path: Path) -> None:
+    from fontTools import subset
+
+    options = subset.Options(
+        hinting=False, legacy_kern=True, layout_features=[], notdef_outline=True
+    )
+    options.drop_tables += ["GSUB", "GPOS", "GDEF", "MATH", "FFTM"]
+    cutter, font = subset.Subsetter(options), subset.load_font(str(source), options)
+    cutter.populate(unicodes=[*range(32, 127), *map(ord, "−±×γελ")])
+    cutter.subset(font)
+    for record in font["name"].names:  # its licence asks that a changed font has another name
+        record.string = {0: record.string, 2: "Regular"}.get(record.nameID, _SLIM)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with files.replacing(path) as file:
+        font.save(file)
 
 
 def lacks(text: str) -> bool:
@@ -44,7 +86,9 @@ def plain(text: str, width: int = 70) -> str:
 
 @cache
 def _family_of(character: str) -> str | None:
-    upright = (x for x in font_manager.fontManager.ttflist if x.style == "normal")
+    upright = (
+        x for x in font_manager.fontManager.ttflist if x.style == "normal" and x.name != _SLIM
+    )
     for font in sorted(
         upright, key=lambda x: (x.name not in (DEFAULT, *_needed), x.weight != 400, x.name)
     ):

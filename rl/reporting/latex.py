@@ -10,11 +10,14 @@ import pandas as pd
 _SYMBOLS = (
     "≥geq ≤leq ≠neq ≈approx ∞infty →to ←leftarrow ↑uparrow ↓downarrow ×times ±pm ·cdot ∈in ∇nabla "
     "∑sum √surd ∝propto ∼sim ϵepsilon µmu ∆Delta ΓGamma ΔDelta ΘTheta ΛLambda ΞXi ΠPi ΣSigma "
-    "ΥUpsilon ΦPhi ΨPsi ΩOmega"
+    "ΥUpsilon ΦPhi ΨPsi ΩOmega αalpha βbeta γgamma δdelta εepsilon ζzeta ηeta θtheta "
+    "ϑvartheta ιiota κkappa λlambda μmu νnu ξxi πpi ρrho σsigma ςvarsigma τtau υupsilon φvarphi ϕphi "
+    "χchi ψpsi ωomega …ldots"
 )
 _PLAIN = (
     {c: f"\\{c}" for c in "&%$#_{}"}
     | {word[0]: f"$\\{word[1:]}$" for word in _SYMBOLS.split()}
+    | dict(zip("οΑΒΕΖΗΙΚΜΝΟΡΤΧ", "oABEZHIKMNOPTX"))
     | {
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
@@ -24,6 +27,10 @@ _PLAIN = (
         "|": r"\textbar{}",
         "[": "{[}",
         "*": "{*}",
+        "`": "{`}",
+        "°": r"$^\circ$",
+        "²": "$^2$",
+        "³": "$^3$",
         "−": "$-$",
         "–": "--",
         "—": "---",
@@ -35,9 +42,6 @@ _ACCENTS = set("\u0300\u0301\u0302\u0303\u0308\u030c\u0327\u030a")  # that every
 def _character(character: str) -> str:
     if character in _PLAIN or character.isascii():
         return _PLAIN.get(character, character if character.isprintable() else " ")
-    name = unicodedata.name(character, "")
-    if letter := re.fullmatch(r"GREEK SMALL LETTER (?!OMICRON)(\w+)", name):
-        return f"$\\{letter[1].lower().replace('lamda', 'lambda')}$"
     base, *marks = list(unicodedata.normalize("NFD", character))
     if character in "ßæÆøØłŁ" or (
         base.isascii() and ord(character) < 0x180 and {*marks} <= _ACCENTS
@@ -48,7 +52,8 @@ def _character(character: str) -> str:
 
 
 def text(cell: Any) -> str:
-    return re.sub(r"(?<![\w-])-(?=\d)", "$-$", "".join(map(_character, str(cell))))
+    pieces = ("".join(map(_character, piece)) for piece in re.split("(?<=-)(?=-)", str(cell)))
+    return re.sub(r"(?<![\w}-])-(?=\d)", "$-$", "{}".join(pieces))  # two hyphens are no dash
 
 
 def needs_unicode(cell: str) -> bool:

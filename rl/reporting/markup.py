@@ -61,7 +61,12 @@ def csv(table: pd.DataFrame) -> str:
 def _md(text: Any) -> str:
     # An underscore inside a word, and a bracket before no link, are plain already.
     special = r"[\\`*<>&|$~#]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])"
-    return re.sub(special, r"\\\g<0>", str(text)).replace("\n", " ")
+    return re.sub(special, r"\\\g<0>", " ".join(str(text).splitlines()))
+
+
+def _md_block(text: str) -> str:
+    """Its start must not make it a list or a rule."""
+    return re.sub(r"^(\d+(?=[.)]\s)|(?=[-+=]))", r"\1\\", _md(text).lstrip())
 
 
 def markdown_table(table: pd.DataFrame) -> str:
@@ -78,13 +83,15 @@ def markdown(blocks: Sequence[Block]) -> str:
         elif kind == "figure":
             parts += [f"![{content.name}](figures/{content.name}.png)", _md(caption)]
         elif kind == "list":
-            parts.append("\n".join(f"- {_md(item)}" for item in content))
+            parts.append("\n".join(f"- {_md_block(item)}" for item in content))
         elif kind == "code":
             parts.append(textwrap.indent(content, "    ", lambda _: True))
         elif kind == "details":
             parts += [f"### {_md(caption)}", markdown(content).rstrip()]
         elif kind != "contents":
-            parts.append({"h1": "# ", "h2": "## ", "h3": "### ", "p": ""}[kind] + _md(content))
+            parts.append(
+                {"h1": "# ", "h2": "## ", "h3": "### ", "p": ""}[kind] + _md_block(content)
+            )
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

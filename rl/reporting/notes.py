@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -12,15 +13,21 @@ from rl.analysis.metrics import METRICS
 from rl.analysis.stats import ENOUGH_SEEDS
 from rl.analysis.tables import regret_is_dust, shared_steps
 from rl.config.tree import spell
-from rl.reporting.names import listing
+from rl.reporting.names import Names, listing
 from rl.store import files
 from rl.store.arms import read_notes
 from rl.store.catalog import Row
 
 
 def notes(
-    runs: pd.DataFrame, scores: pd.DataFrame, left_out: Sequence[Row], at_step: int | None
+    runs: pd.DataFrame,
+    scores: pd.DataFrame,
+    left_out: Sequence[Row],
+    at_step: int | None,
+    names: Names,
 ) -> Iterator[str]:
+    runs = runs.assign(arm=runs.arm.map(cache(names.arm)), task=runs.task.map(cache(names.task)))
+    scores = scores.assign(env=scores.env.map(cache(names.task)))
     counted = scores[scores.state != "missing"].groupby(["env", "arm"]).seed.nunique()
     if (counted < ENOUGH_SEEDS).any():
         yield f"Results from fewer than {ENOUGH_SEEDS} seeds are exploratory."

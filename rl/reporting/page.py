@@ -17,7 +17,7 @@ from rl.analysis.load import load_runs
 from rl.analysis.references import references
 from rl.analysis.stats import ENOUGH_SEEDS
 from rl.config.tree import spell
-from rl.errors import warn
+from rl.errors import InputError, warn
 from rl.reporting import (
     across_figures,
     answer,
@@ -47,8 +47,13 @@ MAX_PANELS = 24
 
 
 def where(runs: pd.DataFrame, filters: str) -> pd.DataFrame:
-    words = shlex.split(filters)
-    lacking = any(word.partition("=")[0] not in runs for word in words)
+    """A key of some agent or task that these runs lack matches none of them."""
+    try:
+        words = shlex.split(filters)
+    except ValueError as error:
+        raise InputError(f"the experiment's filters {filters}: {error}") from None
+    keys = [word.partition("=")[0] for word in words]
+    lacking = any(key not in runs and key.startswith(("agent.", "env.")) for key in keys)
     return runs[:0] if lacking else load_runs(runs, *words) if words else runs
 
 
@@ -73,7 +78,9 @@ class Page:
         self._check_fonts()
         with self.folder as folder:
             folder.write("summary.csv", markup.csv(found.summary[tables.SUMMARY_COLUMNS.split()]))
-            folder.write("comparisons.csv", markup.csv(found.comparisons))
+            folder.write(
+                "comparisons.csv", markup.csv(found.comparisons[tables.COMPARISON_COLUMNS.split()])
+            )
             self._csv("scores", found.scores.replace([np.inf, -np.inf], np.nan))
             self._csv("effects", self.effects)
             blocks = [*self._answer(), Block("contents", None), *self._claims(), *self._across()]
@@ -111,37 +118,43 @@ class Page:
         )
         plain = "Which does best?" if len(arms) > 1 else "How well does it learn?"
         yield Block("p", found.experiment.question.strip() or plain)
-        yield from answer.findings(found)
+        yield from answer.findings(found, {row["seed"] for row in self.tuning})
         table, tex = answer.main_table(found)
         self.folder.write(f"tables/{self.folder.name('tables', 'main')}.tex", tex)
         when = f" Scores are taken by step {found.at_step:,}." if found.at_step is not None else ""
         yield table._replace(caption=table.caption + when)
 
-        drawn = pd.concat([self._drawn(task) for task in tasks[:MAX_PANELS]])
-        shown = drawn[drawn.arm.isin(drawn.arm.unique()[:MAX_DRAWN])]
+        for most in range(MAX_DRAWN, 0, -1):  # so that the one legend stays short
+            shown = pd.concat([self._drawn(task, most) for task in tasks[:MAX_PANELS]])
+            if shown.arm.nunique() <= MAX_DRAWN:
+                break
         tag = found.metrics[found.headline].tag.replace("episodes/", "train/")
         tag = tag if tag.startswith("train/") else "eval/return"
         draw, panels = partial(overview, shown, tag, self.x), shown.task.nunique()
         column = replace(self.style, width=COLUMN, font_size=min(8, self.style.font_size))
         narrow = Drawing(self.folder.name("figures", "main_column"), draw, column, panels)
-        wide = Drawing(self.folder.name("figures", "main"), draw, self.style, panels, narrow=narrow)
-        some = f"The {shown.arm.nunique()} best arms. " * (len(shown) < len(runs))
+        wide = Drawing(self.folder.name("figures", "main"), draw, self.style, panels, True, narrow)
+        some = f"Each panel has its {most} best arms. " * (
+            len(shown) < runs.task.isin(shown.task).sum()
+        )
+        some += f"These are the first {MAX_PANELS} tasks. " * (len(tasks) > MAX_PANELS)
         yield Block("figure", wide, some)
-        remarks = list(notes.notes(found.runs, found.scores, self.left_out, found.at_step))
+        remarks = list(notes.notes(found.runs, found.scores, self.left_out, found.at_step, names))
         if (outside := found.runs.arm.nunique() - len(arms)) > 0:
             focus = f"Only arms with {found.experiment.focus} are compared and drawn"
+            focus += ", beside the baseline" * (found.baseline not in (None, *arms))
             remarks.append(f"{focus}; summary.csv also has the {outside} others.")
         yield from [Block("list", remarks, "remarks")] * bool(remarks)
 
-    def _drawn(self, task: str) -> pd.DataFrame:
+    def _drawn(self, task: str, most: int = MAX_DRAWN) -> pd.DataFrame:
         runs = self.found.focus[self.found.focus.task == task]
-        if runs.arm.nunique() <= MAX_DRAWN:
+        if runs.arm.nunique() <= most:
             return runs
-        return runs[runs.arm.isin([*self.found.ranking(task).arm, *runs.arm.unique()][:MAX_DRAWN])]
+        return runs[runs.arm.isin([*self.found.standing(task).rows.arm, *runs.arm.unique()][:most])]
 
     def _claims(self) -> Iterator[Block]:
         if self.found.experiment.claims:
-            self._csv("claims", self.found.claims)
+            self._csv("claims", self.found.claims.drop(columns="seeds_needed"))
             yield Block("h2", "Claims")
             caption = "Stated beforehand. Holm's correction covers all of these tests."
             yield from self._table(
@@ -152,11 +165,12 @@ class Page:
         found, names, runs, at_step = self.found, self.names, self.found.focus, self.found.at_step
         if runs.task.nunique() < 2 or not (everywhere := across.finals(runs, at_step)):
             return
+        baseline = found.baseline if found.baseline in set(runs.arm) else None
         given = {x: pair for x, pair in found.experiment.references.items() if x in set(runs.task)}
         pairs = references(runs, given)
         iqm, beats = (
             across.aggregate(runs, at_step, pairs),
-            across.improvement(runs, found.baseline, at_step),
+            across.improvement(runs, baseline, at_step),
         )
         self._csv("aggregate", iqm)
         self._csv("improvement", beats)
@@ -175,18 +189,20 @@ class Page:
         yield Block("p", text.strip())
         best = list(iqm.sort_values("iqm", ascending=False, kind="stable").arm) or list(everywhere)
         drawn, scaled = (
-            runs[runs.arm.isin([*best[:MAX_DRAWN], found.baseline])],
+            runs[runs.arm.isin([*best[:MAX_DRAWN], baseline])],
             {"references": pairs},
         )
         plots: dict[str, tuple[Any, dict[str, Any]]] = {
             "aggregate": (across_figures.plot_aggregate, scaled | {"at_step": at_step}),
             "improvement": (
                 across_figures.plot_improvement,
-                {"baseline": found.baseline, "at_step": at_step},
+                {"baseline": baseline, "at_step": at_step},
             ),
             "aggregate_curves": (across_figures.plot_aggregate_curves, scaled),
             "profiles": (across_figures.plot_profiles, scaled | {"at_step": at_step}),
         }
+        if at_step is not None:  # its x is a share of the whole budget
+            del plots["aggregate_curves"]
         for name, (plot, options) in plots.items():
             draw = partial(_on_one, plot, drawn, options, None)
             yield Block("figure", Drawing(self.folder.name("figures", name), draw, self.style))

@@ -1,17 +1,17 @@
 """A folder of tables, figures and pages for each study, from stored runs alone."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from rl.analysis import claims
-from rl.analysis.load import Runs, frame, load_runs, read_log
+from rl.analysis.load import Runs, frame, load_runs, read_log, seconds_at
 from rl.analysis.references import References, check_references
-from rl.errors import InputError, unknown
-from rl.reporting import gallery
+from rl.errors import InputError, unknown, warn
+from rl.reporting import commands, fonts, gallery
 from rl.reporting.curve_figures import AXES
 from rl.reporting.evidence import Evidence
 from rl.reporting.folder import Folder
@@ -72,29 +72,47 @@ def report(
     }
     arms = list(table.arm.unique())
     style.check(arms, [*others, *(name for each in metrics.values() for name in each)])
-    table = style.arrange(table)
+    table, rest = style.arrange(table)
     if baseline is not None and (baseline := style.names.get(baseline, baseline)) not in set(
         table.arm
     ):
         raise unknown("baseline arm", baseline, table.arm)
+    if x == "seconds" and not any(seconds_at(path, np.zeros(1)) is not None for path in table.path):
+        raise InputError("these runs have no compute time for each step, so x cannot be seconds")
     if command is None:
-        folder = [] if isinstance(runs, pd.DataFrame) else [str(runs)]
-        command = shlex.join(["tdlab", "analyze", *folder, *filters])
+        options = {
+            "out": out if out != "reports" else None,
+            "baseline": baseline,
+            "at-step": at_step,
+        }
+        options |= {"experiment": experiment, "metric": metric, "x": x}
+        folder = None if isinstance(runs, pd.DataFrame) else str(runs)
+        command = commands.of_report(folder, filters, options, style, references or {})
 
     pages = []  # all are checked before any is written
     for name, group in table.groupby("study"):
         stated, tasks = experiments[name], set(group.task)
         for claim in stated.claims:
             claim.higher, claim.lower = (style.names.get(x, x) for x in (claim.higher, claim.lower))
+        for task in stated.references.keys() - tasks if not filters else ():
+            warn(str(unknown("task in the experiment's references", task, tasks)))
         given = stated.references | dict(references or {})
         stated.references = {task: pair for task, pair in given.items() if task in tasks}
         check_references(stated.references)
-        look = replace(style, names=stated.names | dict(style.names), order=())
+        look = replace(rest, font=fonts.quick(style.font), names=stated.names | dict(rest.names))
+        if len(set(map(look.shown.arm, group.arm.unique()))) < group.arm.nunique():
+            raise InputError("two arms cannot share a name")
         focus = where(group, stated.focus)
         own = baseline if baseline in set(group.arm) else None
         found = Evidence(
             group, group if focus.empty else focus, stated, metrics[name], own, at_step, look.shown
         )
+        if (
+            stated.metric
+            and (group.status == "finished").any()
+            and stated.metric not in set(found.scores.metric)
+        ):
+            raise InputError(f"no run of {name} has the metric {stated.metric}")
         listed = [gallery.from_entry(entry) for entry in stated.figures]
         beside = _left_out(rows, group), [row for row in rows if row["study"] == f"{name}-tuning"]
         pages.append(Page(found, listed, *beside, look, x, command, Folder(Path(out) / name)))

@@ -21,7 +21,7 @@ from rl.reporting.fonts import plain
 from rl.reporting.markup import number
 from rl.reporting.style import Style, look
 
-FEW = " From ten seeds, a mean has its 95% interval."
+FEW = " From ten seeds, a mean has its 95% interval, within the seeds' range."
 
 
 def _scores_of(

@@ -11,7 +11,10 @@ from rl.reporting.names import Names
 
 LEADING = ["final_regret", "final_return", "mean_return", "late_train_return"]
 PER_TABLE = 3  # metrics, so that a table fits a page
-MEANS = "Means over runs. From ten seeds they have [95% intervals], and with fewer (the range)."
+MEANS = (
+    "Means over runs. From ten seeds they have [95% intervals], which stop at the seeds' range. "
+    "With fewer they have (that range)."
+)
 
 
 def intervals(table: pd.DataFrame, column: str, by: str | None = None) -> list[str]:

@@ -1,7 +1,7 @@
 """How figures look, and what arms are called in a report."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, get_args
 
 import pandas as pd
@@ -53,13 +53,15 @@ class Style:
     def shown(self) -> Names:
         return Names(self.names)
 
-    def arrange(self, runs: pd.DataFrame) -> pd.DataFrame:
-        """The runs with their arms renamed and in order. An arm keeps its colour."""
+    def arrange(self, runs: pd.DataFrame) -> tuple[pd.DataFrame, "Style"]:
+        """The runs with their arms renamed and in order, and the style that is left to apply."""
+        renamed = {arm: self.names[arm] for arm in runs.arm.unique() if arm in self.names}
+        left = {label: name for label, name in self.names.items() if label not in renamed}
+        rest = replace(self, names=left | {name: name for name in renamed.values()}, order=())
         runs = runs.assign(arm=runs.arm.map(lambda arm: self.names.get(arm, arm)))
         place = {self.names.get(arm, arm): i for i, arm in enumerate(self.order)}
-        return runs.sort_values(
-            "arm", key=lambda arms: arms.map(place).fillna(len(place)), kind="stable"
-        )
+        places = runs.arm.map(place).fillna(len(place)).to_numpy(float)
+        return runs.iloc[places.argsort(kind="stable")], rest
 
     def check(self, labels: Sequence[str], others: Sequence[str]) -> None:
         """`labels` are the arms', and `others` those of tasks and metrics."""

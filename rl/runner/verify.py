@@ -142,6 +142,7 @@ def _prepare(check: Check, scratch: Path, trace: Trace) -> None:
                 for x in (record, *(x for x in others if x != record))
             ],
         )
+        preparer.finder.own.add(check.study.name)
         entry = make_entry(check.row["arm_id"], choices, preparer, trace)
     except InputError as error:
         check.result, check.detail = "skipped", str(error)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from rl.config.tree import spell
+from rl.config.tree import spell, split_tags
 from rl.errors import InputError, unknown
 from rl.store import catalog, files
 from rl.store.arms import PLANS
@@ -112,6 +112,8 @@ def select(rows: Sequence[Row], filters: Sequence[str]) -> list[Row]:
             raise unknown("filter key", key, known)
         elif key == "plan":
             chosen = _planned(chosen, text)
+        elif key == "note" and not text:
+            raise InputError("note= names no note")
         elif key == "tags":
             chosen = _tagged(chosen, text)
         else:
@@ -122,7 +124,9 @@ def select(rows: Sequence[Row], filters: Sequence[str]) -> list[Row]:
 
 def _tagged(rows: Sequence[Row], text: str) -> list[Row]:
     """`a,b` asks for either tag, and `[a,b]` for both."""
-    wanted = {tag.strip(" '\"") for tag in text.strip("[]").split(",")} - {""}
+    wanted = set(split_tags(text))
+    if not (wanted or text == "[]"):  # as from a shell variable that is not set
+        raise InputError("tags= names no tag; write 'tags=[]' for the runs that have none")
     if not wanted:
         return [row for row in rows if not row["tags"]]
     enough = len(wanted) if text.startswith("[") else 1

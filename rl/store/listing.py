@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from rl.config.labels import is_task_key
 from rl.errors import InputError
 from rl.store import files
 from rl.store.catalog import Row
@@ -28,6 +29,10 @@ ORDERS = {
     "date": Order("date", lambda row: row["time"], _negative),
     "seconds": Order("seconds", lambda row: row["seconds"], _negative),
 }
+_COLUMNS = (
+    "study task arm seed version superseded pending verified statuses progress time tags note"
+)
+COLUMNS = {*_COLUMNS.split(), "path", *ORDERS}
 
 
 def lines(rows: Sequence[Row], by_seed: bool, order: Order | None, top: int | None) -> list[Row]:
@@ -44,8 +49,11 @@ def lines(rows: Sequence[Row], by_seed: bool, order: Order | None, top: int | No
         return found
     is_score, by_task = order.name not in ("date", "seconds"), defaultdict(list)
     column = "time" if order.name == "date" else order.name
-    for line in found:
-        by_task[line["task"] if is_score else ""].append(line)
+    for line, (first, *_) in zip(
+        found, groups.values()
+    ):  # two studies may use one label for two tasks
+        task = [x for x in first.items() if is_task_key(x[0])] if is_score else []
+        by_task[repr(sorted(task))].append(line)
 
     def rank(line: Row) -> tuple[bool, ...] | tuple[bool, bool, bool, float]:
         value, diverged = line[column], "diverged" in line["statuses"]

@@ -66,7 +66,7 @@ class Training:
         limit = task.max_steps if config["time_limit"] else NEVER
         if isinstance(task, UserTask):
             task.boundary.limit(limit)
-        copies = getattr(self.agent, "copies", 1)
+        copies = getattr(self.agent, "task_copies", 1)
         others = [task.spawn(np.random.default_rng([5, seed, i])) for i in range(1, copies)]
         self.track = loop.start(task.spec, limit, getattr(self.env, "game", None), copies)
         env = watch(task, self.env, self.agent, self.track) if watch else self.env

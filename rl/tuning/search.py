@@ -70,8 +70,9 @@ class Search:
 
     def finalists(self, n: int) -> list[Trial]:
         scored = [(trial.score.rank, i) for i, trial in enumerate(self.trials) if trial.score]
-        if not scored:
-            raise InputError(f"no trial of the search could run: {self.trials[0].error}")
+        if not any(trial.score and trial.score.mean is not None for trial in self.trials):
+            cause = self.trials[0].error or "each run diverged or raised an error"
+            raise InputError(f"no trial of the search has a score: {cause}")
         distinct: dict[str, Trial] = {}
         for _, i in sorted(scored):
             distinct.setdefault(repr(self.trials[i].values), self.trials[i])
@@ -102,7 +103,7 @@ def run(
         entries = _planned(some, seeds, plan)
         if not train(list({id(entry): entry for entry in entries if entry}.values())):
             return None
-        return [score(entry, tuning.metric) if entry else None for entry in entries]
+        return [score(entry, tuning.metric, may_raise=True) if entry else None for entry in entries]
 
     for size in _rounds(tuning):
         asked = [(search, search.ask()) for search in searches for _ in range(size)]

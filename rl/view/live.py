@@ -31,6 +31,9 @@ class Watched:
         self.see(obs, 0, 0.0)
         return obs
 
+    def take_turn(self) -> None:
+        self.env.take_turn()  # type: ignore[attr-defined]
+
     def step(self, action: int) -> tuple[Observation, float, bool, bool]:
         result = self.env.step(action)
         self.length, self.earned = self.length + 1, self.earned + result[1]

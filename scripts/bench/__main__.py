@@ -6,9 +6,9 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
-from scripts.bench.measure import ROOT, Cost, best, command, peer, per_step, python
+from scripts.bench.measure import CLIFF, ROOT, Cost, Row, best, command, peer, per_step, python
+from scripts.bench.stored import loading, reports, scaling, tracking
 from scripts.maps import room
 
 TABULAR = ["sarsa", "expected_sarsa", "double_q", "sarsa_lambda", "dyna_q", "random"]
@@ -16,15 +16,6 @@ EVERY_STEP = "agent.learning_starts=0 agent.train_every=1 agent.target_every=128
 SMALL = f"{EVERY_STEP} agent.batch_size=32"
 # The peers do not evaluate. Where evaluation would be a large share, ours does so only at the ends.
 UNEVALUATED = "eval.every=1e9 eval.episodes=1"
-CLIFF = "run -m env=cliff agent=q_learning,sarsa episodes=500"
-
-
-class Row(NamedTuple):
-    work: str
-    ours: Cost
-    peer: str = ""
-    theirs: Cost | None = None
-    goal: float | None = None
 
 
 def dqn() -> Iterator[Row]:
@@ -157,31 +148,6 @@ def solver() -> Iterator[Row]:
         )
 
 
-def analysis() -> Iterator[Row]:
-    command("run -m agent=dqn,sarsa seed=0,1,2")
-    yield Row("report on 6 runs", best("analyze", keep=True, repeats=2))
-    command(f"{CLIFF} seed=range(1000)", 2)
-    table = "rl.load_episodes().merge(rl.load_runs()[['run', 'agent']])"
-    python(f"{table}[['agent', 'episode', 'return']].to_csv('episodes.csv')")
-    seaborn = peer("seaborn_curves episodes.csv")
-    yield Row(
-        "report on 2000 runs",
-        best("analyze", keep=True, repeats=2),
-        "one seaborn `lineplot`",
-        seaborn,
-        1,
-    )
-    reader = peer("tensorboard_reader runs")
-    ours = python("rl.load_scalars()", "rl.load_runs")
-    yield Row(
-        "`rl.load_scalars`, 2000 runs",
-        ours,
-        "TensorBoard's reader",
-        reader._replace(seconds=2000 * reader.seconds),
-    )
-    yield Row("`rl.load_episodes`, 2000 runs", python("rl.load_episodes()", "rl.load_runs"))
-
-
 def _open_maze(side: int) -> str:
     Path(f"{side}.txt").write_text(room(side))
     return f"{side}.txt"
@@ -191,11 +157,13 @@ def _cell(cost: Cost) -> str:
     scale, unit = next(
         u for u in [(1, "s"), (1e-3, "ms"), (1e-6, "µs"), (0, "ns")] if cost.seconds >= u[0]
     )
-    return f"{cost.seconds / (scale or 1e-9):.3g} {unit}, {cost.megabytes:.0f} MB"
+    memory = f", {cost.megabytes:.0f} MB" * bool(cost.megabytes)
+    return f"{cost.seconds / (scale or 1e-9):.3g} {unit}{memory}"
 
 
 def main() -> None:
-    every = dqn, minatar, tiles, tabular, short, sweeps, workers, solver, analysis
+    every = [dqn, minatar, tiles, tabular, short, sweeps, workers, solver]
+    every += [reports, scaling, loading, tracking]
     sections = {section.__name__: section for section in every}
     print("| work | tdlab | against | its cost | ratio | goal |\n" + "| --- " * 6 + "|")
     missed = False

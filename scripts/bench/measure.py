@@ -1,22 +1,34 @@
 """Times child processes on chosen cores, in a scratch folder."""
 
+import io
 import os
 import shlex
 import shutil
 import subprocess
 import sys
+import tarfile
 import time
 from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
 PEERS = os.environ.get("PEERS_PYTHON", str(ROOT / ".venv-peers/bin/python"))
+RELEASE = "822894a"  # 0.1.0
+CLIFF = "run -m env=cliff agent=q_learning,sarsa episodes=500"
 CORES = sorted(os.sched_getaffinity(0))
 
 
 class Cost(NamedTuple):
     seconds: float
     megabytes: float  # the peak of the largest process
+
+
+class Row(NamedTuple):
+    work: str
+    ours: Cost
+    peer: str = ""
+    theirs: Cost | None = None
+    goal: float | None = None
 
 
 def execute(command: list[str], cores: int = 1, **variables: str) -> tuple[Cost, str]:
@@ -44,6 +56,18 @@ def command(words: str, cores: int = 1, keep: bool = False, **variables: str) ->
         os.sync()
     tdlab = str(Path(sys.executable).with_name("tdlab"))
     return execute([tdlab, *shlex.split(words)], cores, **variables)[0]
+
+
+def released(words: str, cores: int = 1) -> Cost:
+    """The same command in the first release, which is unpacked from git."""
+    if not (home := Path("release").absolute()).exists():
+        archive = subprocess.check_output(["git", "-C", ROOT, "archive", RELEASE])
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(home, filter="data")
+    script = "from rl.cli import main; main()"
+    return execute(
+        [sys.executable, "-c", script, *shlex.split(words)], cores, PYTHONPATH=str(home)
+    )[0]
 
 
 def best(words: str, cores: int = 1, keep: bool = False, repeats: int = 3) -> Cost:

@@ -29,7 +29,7 @@ class Pqn(NamedTuple):
     gamma: float
     lam: float
     reward_scale: float  # the network learns values this many times the true ones
-    copies: int
+    task_copies: int
     size: int  # of a rollout
     minibatches: int
     epochs: int
@@ -47,9 +47,9 @@ class Pqn(NamedTuple):
 
     def act(self, obs: Observation, clock: Clock) -> int:
         """The copies' values come in one batch. Only an episode's first need their own pass."""
-        before = clock.step - self.copies
+        before = clock.step - self.task_copies
         if before >= 0 and self.rollout.end[before % self.size] == GOES_ON:
-            values = self.next_q[clock.step % self.copies]
+            values = self.next_q[clock.step % self.task_copies]
         else:
             values = self.values(np.asarray(obs).reshape(1, -1), True)[0]
         return self.explorer.act(values / f32(self.reward_scale), clock)
@@ -57,9 +57,9 @@ class Pqn(NamedTuple):
     def learn(self, t: Transition, clock: Clock) -> None:
         filled = clock.step % self.size + 1
         self.rollout.add(filled - 1, t)
-        if filled % self.copies == 0:
+        if filled % self.task_copies == 0:
             self.look_ahead()
-            self.rollout.note_values(filled - self.copies, self.next_q)
+            self.rollout.note_values(filled - self.task_copies, self.next_q)
         if filled == self.size:
             self.fit(self.rollout.returns(self.gamma, self.lam, self.reward_scale), clock)
             self.look_ahead()

@@ -15,14 +15,13 @@ from rl.agents.explorers import ExplorerChoice, make_explorer
 from rl.agents.proxy import called_compiled
 from rl.agents.schedule import CONSTANT, COOLING, Budget, Ramp, Temperature, takes_dicts
 from rl.agents.tally import tally
-from rl.core import Count, Finite, NonNegative, Positive, Probability, Spec
+from rl.core import Copies, Count, Finite, NonNegative, Positive, Probability, Spec
 from rl.errors import InputError
 from rl.jit import compilable
 from rl.nets import plan
 from rl.nets.backend import Backend, build_network
 from rl.nets.optimizers import OptimizerChoice
 
-Copies = Annotated[int, Meta(ge=1, le=4096)]
 Scale = Annotated[float, Meta(ge=1e-12, le=1e12)]
 
 
@@ -89,7 +88,7 @@ def pqn(
         gamma=float(spec.gamma),
         lam=float(lam),
         reward_scale=float(reward_scale),
-        copies=n_envs,
+        task_copies=n_envs,
         size=size,
         minibatches=minibatches,
         epochs=epochs,

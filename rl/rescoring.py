@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from rl.analysis.metrics import CURVE_METRICS, METRICS
 from rl.config.tree import Config, spell
 from rl.config.words import parse
 from rl.errors import InputError, RunError, cause, warn
-from rl.store import extras, files
+from rl.store import extras, files, listing
 from rl.store.catalog import Row
 from rl.store.filters import current, scan
 from rl.store.names import to_stored
@@ -30,7 +31,9 @@ def rescore(
         raise InputError(f"the episodes must number from 1 to {MAX_EPISODES:,}")
     changes = dict(map(_change, words))
     name = name or _name(episodes, changes)
-    rows = [x for x in current(scan(root, filters), root, filters) if x["status"] == "finished"]
+    every = scan(root, filters)
+    rows = [x for x in current(every, root, filters) if x["status"] == "finished"]
+    _check_name(name, episodes, changes, rows, every)
     refusals: dict[tuple[str, ...], str] = {}
     scored = False
     with threadpool_limits(1):
@@ -54,6 +57,22 @@ def rescore(
         raise InputError(next(iter(refusals.values()), "no finished run matches"))
     for (_, task, label), reason in refusals.items():
         warn(f"{task}, {label} is left out: {reason}")
+
+
+def _check_name(
+    name: str, episodes: int, changes: Config, rows: list[Row], every: list[Row]
+) -> None:
+    """Within a study, a name must mean one thing."""
+    if name in {*METRICS, *CURVE_METRICS, *listing.COLUMNS} or name.endswith("_sd"):
+        raise InputError(f"the name {name} is tdlab's own; give another")
+    studies, again = {row["study"] for row in rows}, {row["path"] for row in rows}
+    for row in every:
+        if name in row["evaluations"] and row["study"] in studies and row["path"] not in again:
+            stored = extras.read(row["path"]).evaluations[name]
+            if (stored.episodes, stored.changes) != (episodes, to_stored(changes)):
+                raise InputError(
+                    f"{row['run']} has another evaluation called {name}; give a new name"
+                )
 
 
 def _change(text: str) -> tuple[str, object]:
