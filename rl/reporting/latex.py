@@ -11,7 +11,8 @@ _SYMBOLS = (
     "≥geq ≤leq ≠neq ≈approx ∞infty →to ←leftarrow ↑uparrow ↓downarrow ×times ±pm ·cdot ∈in ∇nabla "
     "∑sum √surd ∝propto ∼sim ϵepsilon µmu ∆Delta ΓGamma ΔDelta ΘTheta ΛLambda ΞXi ΠPi ΣSigma "
     "ΥUpsilon ΦPhi ΨPsi ΩOmega αalpha βbeta γgamma δdelta εepsilon ζzeta ηeta θtheta "
-    "ϑvartheta ιiota κkappa λlambda μmu νnu ξxi πpi ρrho σsigma ςvarsigma τtau υupsilon φvarphi ϕphi "
+    "ϑvartheta ιiota κkappa λlambda μmu νnu ξxi πpi ρrho σsigma ςvarsigma τtau "
+    "υupsilon φvarphi ϕphi "
     "χchi ψpsi ωomega …ldots"
 )
 _PLAIN = (
