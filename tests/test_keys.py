@@ -104,8 +104,9 @@ def test_each_key_of_an_agent_changes_the_run_or_is_refused(agent, task):
     more = "agent.learning_starts=20 agent.train_every=1 agent.target_every=100 agent.lr=0.02" * (
         agent == "dqn"
     )
-    more += " agent.n_envs=2 agent.rollout_steps=8 agent.lr=0.02 agent.hidden=[8]" * (
-        agent == "pqn"
+    more += (
+        " agent.n_envs=2 agent.rollout_steps=8 agent.minibatches=2 agent.lr=0.02 agent.hidden=[8]"
+        * (agent == "pqn")
     )
     more += " agent.initial_value=0.5" * (agent in TABULAR)  # so that every step teaches
     assert not ignored_keys("agent", f"env={task} agent={agent} {more}")

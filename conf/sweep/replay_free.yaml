@@ -1,5 +1,5 @@
 # With and without replay on the control tasks, each arm's step size tuned
-overrides: env=cartpole,acrobot,mountain_car seed=range(20) eval.episodes=5
+overrides: env=cartpole,acrobot,mountain_car seed=range(30) eval.episodes=5
 arms:
   DQN:
     overrides: agent=dqn
