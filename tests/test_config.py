@@ -126,5 +126,5 @@ def test_shipped_studies_compose_and_their_claims_name_their_arms(study):
     experiment = claims.read_experiment(ROOT / f"experiments/{study}.yaml")
     named = {name for claim in experiment.claims for name in (claim.higher, claim.lower)}
     assert named and named <= {choice.name for choice in asked}
-    assert min(len(choice.seeds) for choice in asked) >= (3 if name == "minatar" else 30)
+    assert min(len(choice.seeds) for choice in asked) >= (3 if study == "minatar" else 30)
     assert all(map(gallery.from_entry, experiment.figures))

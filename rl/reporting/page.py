@@ -135,7 +135,7 @@ class Page:
         narrow = Drawing(self.folder.name("figures", "main_column"), draw, column, panels)
         wide = Drawing(self.folder.name("figures", "main"), draw, self.style, panels, True, narrow)
         some = f"Each panel has its {most} best arms. " * (
-            len(shown) < runs.task.isin(shown.task).sum()
+            len(shown) < int(runs.task.isin(shown.task).sum())
         )
         some += f"These are the first {MAX_PANELS} tasks. " * (len(tasks) > MAX_PANELS)
         yield Block("figure", wide, some)
