@@ -1,3 +1,5 @@
+title: Replay and target networks on MinAtar
+metric: late_train_return
 question: >
   What do replay and a target network do on MinAtar, and does PQN do without them? The papers score
   the last 100 training episodes, which is the late training return here. That includes exploring,

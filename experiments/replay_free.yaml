@@ -1,5 +1,6 @@
+title: Is replay needed at all?
 question: >
-  Is replay needed at all? DQN, with and without its two aids, meets two methods that have neither.
+  DQN, with and without its two aids, meets two methods that have neither.
   Each has its own default budget, which is 500,000 steps for PQN, and the best of five step sizes.
 metrics:
   seconds_to_solve: {tag: eval/return, reduce: first_reached, by: seconds, better: lower}

@@ -1,58 +1,49 @@
-"""Copy the studies' main tables and figures from reports/ into docs/results.md."""
+"""Copy these studies' answers from reports/ into docs/results.md: `results_page.py STUDY...`."""
 
 import re
 import shutil
+import sys
 from pathlib import Path
 
-FIGURES = {
-    "corridor": ["corridor_tutorial_steps", "corridor_q_error"],
-    "maze": ["maze_scores", "maze_tutorial_steps"],
-    "cliff": [
-        "cliff_episode_return",
-        "cliff_sensitivity_agent_lr",
-        "cliff_policy_Q-learning",
-        "cliff_policy_SARSA",
-    ],
-    "ablation": [
-        "cartpole_eval_return",
-        "acrobot_eval_return",
-        "maze_q_bias",
-        "cartpole_correlation",
-    ],
-    "max_bias": ["max_bias_episode_length"],
-    "windy": ["windy_episode_length"],
-    "dyna": ["dyna_maze_episode_length"],
-    "control": ["mountain_car_eval_return", "profiles"],
-}
-TABLES = (
-    "Stated beforehand",
-    "Chosen on seeds",
-    "Means over runs",
-    "Main effects",
-    "The IQM of norm",
-)
+PAGE = Path("docs/results.md")
+OPENING = """# Results
 
-page = [
-    "# Results",
-    "`make report` runs these studies, 88 million DQN steps in all, and writes this page. Allow "
-    "half an hour on two cores. Each study's whole report is then in "
-    "`reports/STUDY/index.html`. [Statistics](statistics.md) explains the tables.",
-]
-shutil.rmtree("docs/figures", ignore_errors=True)
-Path("docs/figures").mkdir()
-for study, figures in FIGURES.items():
-    blocks = Path(f"reports/{study}/report.md").read_text(encoding="utf-8").split("\n\n")
-    page += [f"## {study}", blocks[1]]
-    for block, following in zip(blocks, [*blocks[1:], ""]):
-        image = re.fullmatch(r"!\[(.*)\]\(.*\)", block)
-        if block.startswith("## "):
-            page.append(f"#{block}")
-        elif block.startswith(TABLES):
-            page += [block, following]
-        elif block.startswith("- "):
-            page.append(block)
-        elif image and image[1] in figures:
-            copy = f"figures/{study}-{image[1]}.png"
-            shutil.copy(f"reports/{study}/figures/{image[1]}.png", f"docs/{copy}")
-            page.append(f'<img src="{copy}" alt="{image[1]}" width="560">')
-Path("docs/results.md").write_text("\n\n".join(page) + "\n", encoding="utf-8")
+`make report` runs all of these studies but the last, in about an hour on two cores, and writes this
+page. `make minatar` adds the last, which takes about an hour of one core. Each study's whole report
+is then in `reports/STUDY/index.html`. [Statistics](statistics.md) explains the tests.
+"""
+ORDER = "corridor maze cliff windy max_bias dyna ablation control replay_free minatar"
+# Where the report's first figure is not the one that answers the question.
+FIGURES = {
+    "corridor": ["corridor_q_error"],
+    "cliff": ["cliff_episode_return"],
+    "windy": ["windy_episode_length"],
+    "max_bias": ["max_bias_episode_length"],
+    "dyna": ["dyna_maze_episode_length"],
+    "replay_free": ["main", "acrobot_eval_return_by_seconds"],
+}
+
+
+def section(study: str) -> str:
+    text = Path(f"reports/{study}/report.md").read_text(encoding="utf-8")
+    answer = text[: text.index("![main]")].split("\n\n")[1:]
+    blocks = [
+        f"## {study}",
+        *(x for x in answer if x and not x.startswith(("    ", "Nothing can"))),
+    ]
+    for old in PAGE.parent.glob(f"figures/{study}-*.png"):
+        old.unlink()
+    for name in FIGURES.get(study, ["main"]):
+        copy, caption = (
+            f"figures/{study}-{name}.png",
+            text.split(f"{name}.png)\n\n")[1].split("\n")[0],
+        )
+        shutil.copy(f"reports/{study}/figures/{name}.png", PAGE.parent / copy)
+        blocks += [f'<img src="{copy}" alt="{name}" width="640">', caption]
+    return "\n\n".join(blocks) + "\n"
+
+
+parts = re.split(r"\n(?=## )", PAGE.read_text(encoding="utf-8"))[1:]
+sections = {part.split()[1]: part for part in parts} | {x: section(x) for x in sys.argv[1:]}
+page = [OPENING, *(sections[study] for study in ORDER.split() if study in sections)]
+PAGE.write_text("\n".join(page), encoding="utf-8")

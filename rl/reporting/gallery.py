@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -15,6 +16,7 @@ from rl.config.labels import differing
 from rl.config.tree import spell
 from rl.errors import InputError, unknown
 from rl.reporting import curve_figures, score_figures, value_figures
+from rl.store.arms import read_notes
 
 MAX_DRAWN = 12  # arms in one figure
 PLOTS = {
@@ -83,6 +85,10 @@ def own_tags(runs: pd.DataFrame) -> list[str]:
     return sorted(tag for tag in tags if not _OURS.fullmatch(tag))
 
 
+def _tuned(arms: pd.DataFrame, key: str) -> bool:
+    return any(key in read_notes(Path(path).parent).tuned for path in arms.path)
+
+
 def swept(runs: pd.DataFrame, finite: bool) -> Iterator[Picture]:
     """Figures over the keys that vary within an agent. Named arms may differ in anything."""
     arms = runs.drop_duplicates("arm")
@@ -90,7 +96,7 @@ def swept(runs: pd.DataFrame, finite: bool) -> Iterator[Picture]:
     for _, of_agent in arms.groupby("agent", sort=False):
         for key in differing(rows_of(of_agent[config_keys(runs)])):
             levels = of_agent[key].map(spell).nunique()
-            if len(of_agent) % levels == 0:  # as in a grid
+            if len(of_agent) % levels == 0 and not _tuned(of_agent, key):  # as in a grid
                 keys[key] = max(keys.get(key, 0), levels)
     metric = "mean_regret" if finite else "mean_return"
     for key, levels in keys.items():

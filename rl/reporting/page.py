@@ -110,7 +110,9 @@ class Page:
     def _answer(self) -> Iterator[Block]:
         found, names, runs = self.found, self.names, self.found.focus
         arms, tasks = (list(runs[key].unique()) for key in ("arm", "task"))
-        subject = f"{listing(map(names.arm, arms), 3)} on {listing(map(names.task, tasks), 3)}"
+        who = listing(map(names.arm, arms)) if len(arms) <= 3 else f"{len(arms):,} arms"
+        place = listing(map(names.task, tasks)) if len(tasks) <= 3 else f"{len(tasks):,} tasks"
+        subject = f"{who} on {place}"
         study = runs.study.iloc[0]
         yield Block(
             "h1",
