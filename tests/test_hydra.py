@@ -99,7 +99,7 @@ def test_each_jobs_config_is_what_stock_hydra_composes(seed, monkeypatch):
     own = "agent.family", "agent.name", "env.name", "env.auto_defaults", "env.budget", "preset"
 
     def comparable(config):
-        flat = flatten(config).items()
+        flat = ({"init_from": None, "env.references": None} | flatten(config)).items()
         return repr(
             sorted((k, x + 0.0 if type(x) is int else x) for k, x in flat if not k.startswith(own))
         )

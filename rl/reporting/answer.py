@@ -74,7 +74,23 @@ def _of_task(found: Evidence, task: str) -> str:
         return f"{start}{names.arm(best.arm)} has a {what} of {means[best.arm]} {seeds}."
     word = "best" if found.metrics[found.headline].direction else "highest"
     lead = f"{start}{names.arm(best.arm)} has the {word} {what}, {means[best.arm]}"
-    if len(rest) == 1 and (other := rows.iloc[1]).n:
+    if (
+        len(
+            equal := list(
+                rows.arm[(rows["mean"] == best["mean"]) & (rows.n_diverged == best.n_diverged)]
+            )
+        )
+        > 1
+    ):
+        lead = (
+            f"{start}{listing(map(names.arm, equal), 3)} share the {word} {what}, {means[best.arm]}"
+        )
+        if not (stands.behind or stands.ahead):
+            return f"{lead}. No difference is clear."
+        if not stands.has_baseline:
+            beaten = listing(map(names.arm, stands.behind), 3)
+            return f"{lead}. The first is clearly ahead of {beaten}."
+    elif len(rest) == 1 and (other := rows.iloc[1]).n:
         lead += f" against {means[other.arm]} for {names.arm(other.arm)}"
     ahead, behind, level = (listing(map(names.arm, x), 3) for x in stands[2:5])
     if stands.has_baseline or ahead:
@@ -114,6 +130,7 @@ def _more_seeds(found: Evidence, tasks: list[str], tuning_seeds: set[int]) -> It
     basis = "if the clearest difference so far is real" if needs.notna().any() else "for a start"
     text = f"Nothing can be concluded yet. About {wanted:,} seeds for each arm would do, {basis}."
     lines = commands.with_seeds(found.focus, wanted, tuning_seeds)
+    text += " Imported arms need theirs from their own program." * bool(found.focus.imported.any())
     yield Block("p", text + " Runs that are done are not repeated:" * bool(lines))
     yield from [Block("code", "\n".join(lines))] * bool(lines)
 

@@ -66,7 +66,7 @@ def compute(runs: pd.DataFrame, tuning: Sequence[Row], names: Names) -> Iterator
     if len(timed):
         total = listing.duration(timed.seconds.sum())
         text += f" They took {total} of one core, with evaluation and without compiling."
-    text += f" Of the runs, {len(runs) - len(timed):,} have no time." * (len(timed) < len(runs))
+    text += f" The time of {len(runs) - len(timed):,} is not known." * (len(timed) < len(runs))
     if tuning:
         total = listing.duration(listing.compute_seconds(tuning))
         text += f" Tuning took {len(tuning):,} more runs and {total}."

@@ -132,11 +132,11 @@ def _lines(
         n, line = len(values), look(of_arm.arm_index.iloc[0])
         kind = style.band or (None if n < stats.ENOUGH_SEEDS else "bootstrap")
         middle, low, high = stats.band(values, kind or "none")
-        lone: Any = {"marker": "o", "ms": 4} if len(x) == 1 else {}
-        (handle,) = ax.plot(x, middle, linewidth=1.4, **line, **lone)
+        lone: Any = {"marker": "o", "ms": 3} if len(x) <= 12 else {}  # nothing is known between
+        (handle,) = ax.plot(x, middle, linewidth=1.4 if len(arms) <= 6 else 0.9, **line, **lone)
         if n > 1 and kind is None:
             seeds = np.stack(np.broadcast_arrays(x, values), axis=-1)
-            faint = min(0.4, 1.2 / len(arms))
+            faint = min(0.4, 1 / len(arms))
             ax.add_collection(LineCollection(list(seeds), color=line["color"], lw=0.6, alpha=faint))
         elif n > 1 and kind != "none":
             shade = min(0.2, 0.9 / len(arms))

@@ -97,7 +97,7 @@ class Names:
         if label in self.own:
             return self.own[label]
         base, *keys = _KEY.split(label)
-        return ", ".join([self.own.get(base) or known.get(base, base), *keys])
+        return " ".join([self.own.get(base) or known.get(base, base), *keys])
 
 
 def listing(texts: Iterable[str], most: int = 4) -> str:
