@@ -239,3 +239,24 @@ def test_runs_that_a_further_column_tells_apart_are_not_merged():
     write("run-x-tag-charts_episodic_return.csv", "Wall time,Step,Value\n1,10,1\n")
     with pytest.raises(rl.InputError, match="comes from training"):
         rl.import_runs("run-x-tag-charts_episodic_return.csv", *WORDS, tags=EVALUATED)
+
+
+def test_one_runs_two_kinds_of_log_are_not_two_runs():
+    Path("log").mkdir()
+    np.savez("log/evaluations.npz", timesteps=[1, 2, 3], results=[[0.1], [0.2], [0.7]])
+    events("tb", [("eval/mean_reward", *pair) for pair in ((1, 0.1), (2, 0.2), (3, 0.7))])
+    rl.import_runs("log", *WORDS)
+    with pytest.raises(rl.InputError, match="same evaluations as seed 0"):
+        rl.import_runs("tb", *WORDS)
+    write("other/monitor.csv", '#{"t_start": 1, "env_id": "Acrobot-v1"}\nr,l,t\n1,1,1\n')
+    with pytest.raises(rl.InputError, match="a log of Acrobot-v1"):
+        rl.import_runs("other", *WORDS)
+
+
+def test_metrics_over_training_are_taken_at_the_imported_runs_steps():
+    events("log", [("eval/mean_reward", step, 9) for step in (200, 400)])
+    rl.import_runs("log", *WORDS)
+    ours = run("study=s env=cartpole agent=random steps=400 eval.every=50")
+    values = dict(series(ours, "eval/return"))
+    found = rl.scores("runs").query("arm == 'random' and metric == 'mean_return'").value
+    assert list(found) == [pytest.approx((values[200] + values[400]) / 2)]

@@ -179,3 +179,8 @@ def test_a_preset_of_ones_own_inherits_the_tasks_settings(tmp_path):
         32,
         2,
     )
+
+
+def test_a_key_of_dqn_is_not_taken_for_a_slip():
+    with pytest.raises(rl.InputError, match="a key of dqn, and of no agent here"):
+        run("agent=pqn agent.replay=false")

@@ -72,11 +72,13 @@ def measure(
     axis: str = "step",
     at_step: float = np.inf,
     steps: Mapping[str, Array] | None = None,
+    grid: Array | None = None,
 ) -> dict[str, tuple[float, bool]]:
     """Each metric that the run has, and whether it is censored.
 
     A run that never reaches the threshold is censored, and counts with its whole budget. `steps`
-    gives, by tag, the only points that count.
+    gives, by tag, the only points that count. With a `grid` of steps, metrics over training take
+    only the latest evaluation by each.
     """
     log, run, found = read_log(path), Path(path), dict[str, tuple[float, bool]]()
     episodes = cache(lambda: _Episodes(run, at_step))
@@ -95,6 +97,11 @@ def measure(
                 logged &= np.isin(log["step"], steps[metric.tag])
                 logged &= np.isin(steps[metric.tag], log["step"][logged]).all()
             piece = log[metric.tag][logged], log["step"][logged], log["episode"][logged]
+            if grid is not None and metric.tag.startswith("eval/") and metric.reduce != "last":
+                # A longer run goes on at the same spacing.
+                beyond = np.arange(grid[-1], piece[1].max(initial=0) + 1, grid[-1] - grid[-2])
+                at = np.unique(piece[1].searchsorted(np.r_[grid, beyond], "right") - 1)
+                piece = piece[0][at[at >= 0]], piece[1][at[at >= 0]], piece[2][at[at >= 0]]
             n, pieces = len(piece[0]), iter([piece])
         else:
             continue

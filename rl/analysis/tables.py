@@ -60,8 +60,9 @@ def scores(
     for (study, task), of_task in runs.groupby(["study", "task"], sort=False):
         axis = budget_axis(of_task) if at_step is None else "step"
         steps = None if at_step is None else shared_steps(of_task, at_step, metrics)
+        grid = imported_grid(of_task) if at_step is None else None
         arms = [
-            (arm, group, _measure_all(group, metrics, axis, at_step, steps))
+            (arm, group, _measure_all(group, metrics, axis, at_step, steps, grid))
             for arm, group in of_task.groupby("arm", sort=False)
         ]
         present = {name for _, _, found in arms for each in found for name in each}
@@ -93,6 +94,24 @@ def scores(
                         )
                     rows.append((study, task, arm, name, seed, *outcome, *shared))
     return pd.DataFrame(rows, columns=SCORE_COLUMNS)
+
+
+def imported_grid(runs: pd.DataFrame) -> Array | None:
+    """The steps of the imported run with the fewest evaluations, if that is fewer than another's.
+
+    Instability and the time to solve depend on how often a run is looked at.
+    """
+    finished = runs[runs.status == "finished"]
+    if "imported" not in runs or not finished.imported.any():
+        return None
+    logs = zip(finished.imported, map(read_log, finished.path))
+    grids = [
+        (x, log["step"][~np.isnan(log["eval/return"])]) for x, log in logs if "eval/return" in log
+    ]
+    theirs = min(
+        (steps for imported, steps in grids if imported and len(steps) > 1), key=len, default=None
+    )
+    return theirs if theirs is not None and any(len(x) > len(theirs) for _, x in grids) else None
 
 
 def regret_is_dust(runs: pd.DataFrame) -> bool:
@@ -128,6 +147,7 @@ def _measure_all(
     axis: str,
     at_step: int | None,
     steps: Mapping[str, Array] | None,
+    grid: Array | None,
 ) -> list[dict[str, tuple[float, bool]]]:
     thresholds = runs.get("task.threshold", pd.Series()).dropna()
     threshold = thresholds.iloc[0] if len(thresholds) else None
@@ -138,7 +158,7 @@ def _measure_all(
         else:
             counts = status != "damaged" and read_log(path)["step"].max(initial=-1) >= at_step
         limit = np.inf if at_step is None else at_step
-        found.append(measure(path, metrics, threshold, axis, limit, steps) if counts else {})
+        found.append(measure(path, metrics, threshold, axis, limit, steps, grid) if counts else {})
     return found
 
 

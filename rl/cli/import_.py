@@ -1,6 +1,7 @@
 """Import other libraries' logs."""
 
 import shlex
+import textwrap
 from collections import Counter, defaultdict
 
 from rl.cli import Parser, listing_text, spelled
@@ -38,11 +39,12 @@ def main(argv: list[str]) -> int:
         [
             *arm,
             ", ".join(f"{n} {what}" for what, n in Counter(x.outcome for x in runs).items()),
+            textwrap.shorten(", ".join(x.run.name.removeprefix("seed_") for x in runs), 30),
             ", ".join(dict.fromkeys(what for x in runs for what in x.holds)),
         ]
         for arm, runs in arms.items()
     ]
-    print(listing_text.table(["task", "agent", "runs", "they hold"], lines))
+    print(listing_text.table(["task", "agent", "runs", "seeds", "they hold"], lines))
     study = done[0].run.parents[1]
     words = shlex.join([str(nearby(study.parent)), f"study={study.name}"])
     print(f"\nReport:  {spelled('analyze')} {words}")

@@ -16,7 +16,9 @@ def main(argv: list[str]) -> int:
     where.add_argument("--gif", type=Path, metavar="FILE")
     where.add_argument("--window", action="store_true")
     parser.add_argument("--episodes", type=int, default=1, metavar="N")
-    parser.add_argument("--fps", type=float, help="default: 5 on discrete tasks, else 30")
+    parser.add_argument(
+        "--fps", type=float, help="default: 5 on discrete tasks and boards, else 30"
+    )
     parser.add_argument("--rows", type=int, default=100, metavar="N", help="of the Q-table")
     args = parser.parse_intermixed_args(argv)
     if args.episodes < 1 or not (args.fps is None or args.fps > 0):
@@ -33,7 +35,7 @@ def main(argv: list[str]) -> int:
         text.show(text.q_table(agent.task.mdp, agent.q_table(), args.rows))
     print(f"{row['task']}, {row['arm']}, seed {row['seed']} ({row['run']})")
 
-    fps = args.fps or (5 if agent.task.spec.sizes else 30)
+    fps = args.fps or (5 if agent.task.spec.sizes or text.is_board(agent.task.spec) else 30)
     if args.gif:
         viewer = play.gif(agent, fps, args.gif)
     else:

@@ -36,6 +36,11 @@ HINTS = {
     "env.file": "add env=mdp",
     "env.id": "add env=gym",
 }
+FAMILIES = {
+    "dqn": "rl.agents.deep.config.dqn",
+    "pqn": "rl.agents.deep.pqn_config.pqn",
+    "tabular agents": "rl.agents.tabular.sarsa.sarsa",
+}
 T = TypeVar("T", bound=Tasks)
 
 
@@ -125,6 +130,15 @@ def _settings(choice: Choice, sweep: str | None) -> schema.Settings:
     settings = schema.settings(choice.settings)
     settings.study = settings.study or sweep or "default"
     return settings
+
+
+def _of_other_agents(key: str) -> str | None:
+    """A key that is spelled right needs no nearest name."""
+    group, _, name = key.partition(".")
+    owners = [
+        x for x, target in FAMILIES.items() if group == "agent" and name in schema.keys_of(target)
+    ]
+    return f"it is a key of {' and '.join(owners)}, and of no agent here" if owners else None
 
 
 def _hydra_words(words: list[Word]) -> list[str]:
@@ -278,7 +292,7 @@ class _Expansion:
     def refuse_unknown(self, keys: list[str]) -> None:
         for key in keys:
             if not self.used.get(key, True):
-                hint = HINTS.get(key)
+                hint = HINTS.get(key) or _of_other_agents(key)
                 raise InputError(f"{key}: {hint}") if hint else unknown("key", key, self.known)
 
     def refuse_ignored(self, words: list[str] | None) -> None:

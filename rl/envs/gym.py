@@ -185,6 +185,8 @@ def _make(listed: registry.EnvSpec, **options: Any) -> gymnasium.Env[Any, Any]:
     except TypeError as error:
         if "gymnasium.Env" in str(error):
             raise InputError(f"env.id={listed.id}: {OLD_API}") from None
+        if "render_mode" in options and "render_mode" in str(error):
+            raise InputError(f"{listed.id} takes no render_mode, so it draws no images") from None
         raise
     wanted = inspect.signature(env.unwrapped.reset).parameters
     if "seed" not in wanted and all(each.kind is not each.VAR_KEYWORD for each in wanted.values()):

@@ -9,6 +9,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from rl.config import schema
 from rl.config.compose import Composer
 from rl.config.labels import IMPORTED
@@ -20,6 +22,7 @@ from rl.errors import InputError, RunError, warn
 from rl.importing import sources
 from rl.importing.log import Log
 from rl.origin.sources import digest as text_digest
+from rl.planning import twins
 from rl.planning.identity import digest
 from rl.planning.prepare import Preparer
 from rl.store import damage, extras, files
@@ -70,6 +73,7 @@ def import_runs(
     composer, jobs = Composer(config_dirs), list[tuple[Path, files.Record, Log]]()
     for (task, name), some in arms.items():
         record, settings = _record(composer, list(given.values()), task, name)
+        _check_task(some, record["config"]["env"])
         study = Study.named(settings.out, settings.study or "default")
         folder = study.path / folder_name(record["config"], {}, record["arm"], VERSION)
         jobs += _placed(some, record | {"study": study.name, "command": command}, folder, budget)
@@ -96,6 +100,14 @@ def _split(words: Sequence[str]) -> tuple[list[Path], dict[str, str]]:
     if not paths:
         raise InputError("name the folders or files to import")
     return paths, given
+
+
+def _check_task(logs: list[Log], env: Config) -> None:
+    twin = {name: id for id, name in twins.CONTROL.items()}.get(env["name"])
+    ours = (env.get("id") or twin or "").rpartition(":")[2]
+    for log in logs:
+        if log.env_id and ours and log.env_id.split("-v")[0] != ours.split("-v")[0]:
+            raise InputError(f"{log.source} is a log of {log.env_id}, and not of {ours}")
 
 
 def _number(logs: list[Log], seeds: list[Any]) -> None:
@@ -172,6 +184,16 @@ def _placed(
             raise InputError(
                 f"{log.source} is stored already, as seed {min(elsewhere)}; remove that run first"
             )
+        mark = _mark(log)
+        if (
+            mark
+            and log.seed is None
+            and (twice := [s for s, x in origins.items() if x.get("mark") == mark and s != seed])
+        ):
+            raise InputError(
+                f"{log.source} has the same evaluations as seed {twice[0]}, so it is that run "
+                "again; import one folder that holds all of a run's logs"
+            )
         run = folder / f"seed_{seed}"
         if seed in taken or (
             seed in stored and seed not in copies and not _is_newer(log, origins[seed], run)
@@ -189,10 +211,16 @@ def _placed(
         content = text_digest(repr((log.points(), log.episodes.tobytes())))
         taken[seed], origins[seed] = (
             log,
-            {"source": log.source, "files": log.files, "digest": content},
+            {"source": log.source, "files": log.files, "digest": content, "mark": mark},
         )
         config = record["config"] | budget | {"seed": seed}
         yield run, record | {"config": config, "imported": origins[seed]}, log
+
+
+def _mark(log: Log) -> str | None:
+    """The same for two kinds of log of one run. A flat curve could be any run's."""
+    curve = [(step, f"{np.float32(x):.5g}") for step, x in log.series.get("eval/return", ())]
+    return text_digest(repr(curve)) if len({x for _, x in curve}) > 2 else None
 
 
 def _stored(folder: Path) -> dict[int, files.Record]:

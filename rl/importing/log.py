@@ -37,6 +37,7 @@ class Log:
     series: dict[str, Series] = field(default_factory=dict)  # each step once, in order
     episodes: Array = field(default_factory=lambda: np.zeros(0, EPISODE))
     ends: Array = field(default_factory=lambda: np.zeros(0, int))  # the step of each episode
+    env_id: str | None = None  # as a monitor file states it
     tabled: bool = False  # one of a table's runs, whose numbers the user may correct
     # What the file or its name says.
     seed: int | None = None

@@ -16,6 +16,9 @@ from rl.importing.log import Log, once_each
 def add_monitors(log: Log, paths: Sequence[Path]) -> None:
     """Several are one run's parallel envs, so their episodes merge in the order that they ended."""
     times, returns, lengths = np.concatenate([_monitor(path) for path in paths], axis=1)
+    with paths[0].open("rb") as file:
+        stated = re.search(rb'"env_id": "([\w/-]+-v\d+)"', file.readline(4096))
+    log.env_id = stated[1].decode() if stated else None
     order = np.argsort(times, kind="stable")
     log.set_episodes(returns[order], lengths[order], lengths[order].cumsum().astype(int))
 

@@ -47,6 +47,8 @@ class Finder:
 
 def _matching(text: str, out: str) -> list[Row]:
     rows = filters.named(text, out)
+    if rows and all(row["imported"] for row in rows):
+        raise InputError(f"init_from={text}: imported runs hold no agent")
     # The runs that this very key has made must not make it ambiguous the next time.
     usable = (row for row in rows if row["status"] == "finished" and not row["imported"])
     return [row for row in usable if row.get("init_from") != text]

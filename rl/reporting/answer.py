@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from rl.analysis.stats import ENOUGH_SEEDS, MOST_SEEDS
+from rl.config.tree import spell
 from rl.reporting import commands, latex
 from rl.reporting.evidence import Evidence
 from rl.reporting.markup import Block, Bold, digits_for, number
 from rl.reporting.names import MEANINGS, listing, lower
+from rl.store import extras
 
 MAX_ROWS, MAX_SENTENCES = 16, 5
 Cell = tuple[str, str, bool]  # a mean, its spread, and whether it is bold
@@ -71,7 +73,7 @@ def _of_task(found: Evidence, task: str) -> str:
         return f"{start}no run reaches the threshold."
     if not rest:
         seeds = f"over {best.n} seeds" if best.n > 1 else "in one seed"
-        return f"{start}{names.arm(best.arm)} has a {what} of {means[best.arm]} {seeds}."
+        return f"{start}{names.arm(best.arm)} scores {means[best.arm]} {seeds} ({what})."
     word = "best" if found.metrics[found.headline].direction else "highest"
     lead = f"{start}{names.arm(best.arm)} has the {word} {what}, {means[best.arm]}"
     if (
@@ -130,6 +132,7 @@ def _more_seeds(found: Evidence, tasks: list[str], tuning_seeds: set[int]) -> It
     basis = "if the clearest difference so far is real" if needs.notna().any() else "for a start"
     text = f"Nothing can be concluded yet. About {wanted:,} seeds for each arm would do, {basis}."
     lines = commands.with_seeds(found.focus, wanted, tuning_seeds)
+    text += " The runs that these start from need those seeds first." * ("init_from" in found.focus)
     text += " Imported arms need theirs from their own program." * bool(found.focus.imported.any())
     yield Block("p", text + " Runs that are done are not repeated:" * bool(lines))
     yield from [Block("code", "\n".join(lines))] * bool(lines)
@@ -146,7 +149,7 @@ def main_table(found: Evidence) -> tuple[Block, str]:
     rows = [(names.arm(arm), [x.get(arm, ("–", "", False)) for x in columns]) for arm in arms]
     counts = sorted({int(n) for task in tasks for n in found.standing(task).rows.n if n})
     seeds = " to ".join(dict.fromkeys(map(str, counts[:1] + counts[-1:])))
-    meaning = MEANINGS.get(found.headline)
+    meaning = MEANINGS.get(found.headline) or _evaluation(found)
     about = f"{names.metric(found.headline)}{f': {meaning}' if meaning else ''}. "
     about += (
         f"Mean ± standard deviation over {seeds} seeds."
@@ -172,6 +175,15 @@ def main_table(found: Evidence) -> tuple[Block, str]:
     return Block("table", table, about), latex.results(header, rows, about)
 
 
+def _evaluation(found: Evidence) -> str | None:
+    """What the headline metric is, if `tdlab eval` made it."""
+    for path in found.runs.path[[found.headline in names for names in found.runs.evaluations]][:1]:
+        made = extras.read(path).evaluations[found.headline]
+        changes = "".join(f", with {key}={spell(x)}" for key, x in made.changes.items())
+        return f"the final agent's mean return over {made.episodes:,} episodes{changes}"
+    return None
+
+
 def _shown(mean: str, spread: str, bold: bool) -> str:
     return (Bold if bold else str)(f"{mean} ± {spread}" if spread else mean)
 
@@ -185,17 +197,17 @@ def _column(found: Evidence, task: str) -> dict[str, Cell]:
         digits = max(digits, min(digits + 3, digits_for(2 * gap) - 1))  # so that the lead shows
     whole = (rows["mean"].dropna() % 1 == 0).all() and not (rows.sd > 0).any()
 
-    def spell(value: float) -> str:
+    def write(value: float) -> str:
         return number(value) if whole or digits > 6 or abs(value) > 1e9 else f"{value:z,.{digits}f}"
 
     cells = {}
     for row in rows.itertuples():
         mean = (
             "≥" * bool(row.n_unsolved)
-            + spell(row.mean)
+            + write(row.mean)
             + "*" * bool(row.n_diverged + row.n_missing)
         )
-        spread = spell(row.sd) if row.n > 1 else ""
+        spread = write(row.sd) if row.n > 1 else ""
         none = "diverged" if row.n_diverged else "–"
         cells[row.arm] = (mean, spread, row.arm in leaders) if row.n else (none, "", False)
     return cells

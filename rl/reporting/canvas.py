@@ -115,6 +115,7 @@ def finish(axes: Sequence[Axes], drawn: Drawn, style: Style) -> Figure:
         assert outer
         sides = inner.x0 - outer.x0, outer.x1 - inner.x1, inner.y0 - outer.y0, outer.y1 - inner.y1
         margins.append([side / figure.dpi + PAD for side in sides])
+        margins[-1][1] += 0.015 * width * bool(ax.child_axes)  # a colour bar grows with its panel
     lefts = [max(x[0] for x in margins[i::columns]) for i in range(columns)]
     right, rows = max(x[1] for x in margins), math.ceil(len(axes) / columns)
     across = max(0.5, (width - sum(lefts)) / columns - right)

@@ -16,6 +16,7 @@ from rl.core import Array
 from rl.errors import unknown
 from rl.reporting.canvas import Drawn, NothingToDraw, columns_for, on_panels, plot, room
 from rl.reporting.fonts import plain
+from rl.reporting.names import listing
 from rl.reporting.style import Style, look
 
 AXES = {"step": "Environment steps", "episode": "Episodes", "seconds": "Seconds of training"}
@@ -123,11 +124,12 @@ def _lines(
     ax: Axes, style: Style, runs: pd.DataFrame, curve: Curve, what: str
 ) -> tuple[Drawn, list[Array]]:
     """Also gives each arm's middle line."""
-    drawn, middles, kinds = Drawn(), [], []
+    drawn, middles, kinds, absent = Drawn(), [], [], []
     arms = list(one_task(runs).groupby("arm", sort=False))
     for arm, of_arm in arms:
         x, values = curve(of_arm)
         if not len(x):
+            absent.append(style.shown.arm(str(arm)))
             continue
         n, line = len(values), look(of_arm.arm_index.iloc[0])
         kind = style.band or (None if n < stats.ENOUGH_SEEDS else "bootstrap")
@@ -155,6 +157,7 @@ def _lines(
         drawn.caption = (
             f"{BANDS['bootstrap']} An arm with under ten seeds shows each of them instead."
         )
+    drawn.caption += f" There is no such curve for {listing(absent)}." * bool(absent)
     drawn.caption += " Some early values lie beyond the axis." * _zoom(ax, middles)
     title = plain(style.shown.task(runs.task.iloc[0]), room(ax, style))
     ax.set(ylabel=plain(style.shown.tag(what), max(16, int(0.62 * room(ax, style)))), title=title)
@@ -172,9 +175,9 @@ def _zoom(ax: Axes, middles: list[Array]) -> bool:
     every, late = np.concatenate(middles), np.concatenate([x[len(x) // 12 :] for x in middles])
     span = np.ptp(late)
     if span and every.min() < late.min() - 6 * span:
-        ax.set_ylim(late.min() - 2 * span, every.max() + 0.3 * span)
+        ax.set_ylim(late.min() - 0.5 * span, every.max() + 0.1 * span)
     elif span and every.max() > late.max() + 6 * span:
-        ax.set_ylim(every.min() - 0.3 * span, late.max() + 2 * span)
+        ax.set_ylim(every.min() - 0.1 * span, late.max() + 0.5 * span)
     else:
         return False
     return True
@@ -198,6 +201,6 @@ def log_scale(ax: Axes, name: str, low: float, high: float) -> None:
 
 def short(value: float) -> str:
     for suffix, size in ("G", 1e9), ("M", 1e6), ("k", 1e3):
-        if 1e12 > abs(value) >= max(size, 2000):
+        if 1e12 > abs(value) >= size:
             return f"{value / size:g}{suffix}".replace("-", "−")
     return f"{round(value, 14) + 0.0:g}".replace("e-0", "e-").replace("-", "−")

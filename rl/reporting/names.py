@@ -97,6 +97,8 @@ class Names:
         if label in self.own:
             return self.own[label]
         base, *keys = _KEY.split(label)
+        if (name := base.removesuffix(" (imported)")) != base and base not in self.own:
+            return " ".join([self.own.get(name, name), "(imported)", *keys])
         return " ".join([self.own.get(base) or known.get(base, base), *keys])
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from rl.analysis.load import read_log
 from rl.analysis.metrics import METRICS
 from rl.analysis.stats import ENOUGH_SEEDS
-from rl.analysis.tables import regret_is_dust, shared_steps
+from rl.analysis.tables import imported_grid, regret_is_dust, shared_steps
 from rl.config.tree import spell
 from rl.reporting.names import Names, listing
 from rl.store import files
@@ -46,6 +46,20 @@ def notes(
     for task, of_task in runs.groupby("task", sort=False):
         if scores.budget[scores.env == task].nunique() > 1:
             yield f"{task}: the arms' budgets are unequal. --at-step N compares them at one step."
+        arms = of_task.drop_duplicates("arm")
+        tuned = [bool(read_notes(Path(path).parent).tuned) for path in arms.path]
+        if any(tuned) and not all(tuned):
+            yield f"{task}: only {listing(arms.arm[tuned])} had settings tuned in this study."
+        if at_step is None and (grid := imported_grid(of_task)) is not None:
+            yield (
+                f"{task}: metrics over training use each run's latest evaluation by the "
+                f"{len(grid)} steps at which the imported runs have one."
+            )
+        elif at_step is None and (sparse := _seldom_evaluated(arms)):
+            yield (
+                f"{task}: {listing(sparse)} had far fewer evaluations than other arms, so metrics "
+                "over training do not compare. Give all arms the same eval.every."
+            )
         if regret_is_dust(of_task):
             yield f"{task}: regret is left out, as the goal is too far for env.gamma."
         if of_task.get("task.repeatable", pd.Series()).eq(False).any():
@@ -56,6 +70,14 @@ def notes(
             yield from _scoring_step(str(task), of_task, at_step)
         direct = of_task[(of_task.version == of_task.counts_as) & ~of_task.superseded]
         yield from _shared_code(str(task), direct.drop_duplicates("arm"))
+
+
+def _seldom_evaluated(arms: pd.DataFrame) -> list[str]:
+    logs = ((x.arm, read_log(x.path)) for x in arms.itertuples() if x.status == "finished")
+    counts = {
+        arm: np.isfinite(log["eval/return"]).sum() for arm, log in logs if "eval/return" in log
+    }
+    return [arm for arm, n in counts.items() if 2 * n < max(counts.values())]
 
 
 def _versions(runs: pd.DataFrame, left_out: Sequence[Row]) -> Iterator[str]:
@@ -75,6 +97,8 @@ def _versions(runs: pd.DataFrame, left_out: Sequence[Row]) -> Iterator[str]:
 def _scoring_step(task: str, runs: pd.DataFrame, at_step: int) -> Iterator[str]:
     steps = shared_steps(runs, at_step, METRICS)["eval/return"]
     remedy = f"Give every arm a budget in steps, and an eval.every that divides {at_step}."
+    if 0 < len(steps) < 5:
+        yield f"{task}: the runs share only {len(steps)} evaluations for metrics over training."
     if not len(steps):
         yield f"{task}: evaluations are not scored, as the runs share no step. {remedy}"
     elif steps[-1] < at_step:

@@ -73,6 +73,8 @@ def report(
     arms = list(table.arm.unique())
     style.check(arms, [*others, *(name for each in metrics.values() for name in each)])
     table, rest = style.arrange(table)
+    if f"{baseline} (imported)" in arms and baseline not in arms:
+        baseline = f"{baseline} (imported)"
     if baseline is not None and (baseline := style.names.get(baseline, baseline)) not in set(
         table.arm
     ):

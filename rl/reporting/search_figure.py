@@ -48,7 +48,7 @@ def trials(runs: pd.DataFrame, axes: Sequence[Axes], style: Style) -> Drawn:
             [x for x in finalists if x["won"]],
             "retried",
             "winner",
-            {"marker": "*", "ms": 11, "mfc": "gold"},
+            {"marker": "*", "ms": 11, "mfc": "gold", "zorder": 1.8},
         ),
     ]
     for i, (ax, (key, found)) in enumerate(zip(axes, notes.tuned.items())):
@@ -63,12 +63,14 @@ def trials(runs: pd.DataFrame, axes: Sequence[Axes], style: Style) -> Drawn:
             ax.set_xticks(range(len(listed)), [plain(x, 24) for x in listed], rotation=90 * crowded)
             ax.set_xlim(-0.5, len(listed) - 0.5)
         else:
+            ax.update_datalim([(x, 0) for x in found["grid"]], updatey=False)
             number_axis(ax, found["grid"], style, found["scale"] == "log")
         plain_ticks(ax)
+        ax.set_ymargin(0.1)
         ax.set_xlabel(plain(key.removeprefix("agent."), room(ax, style)))
         if i % columns_for(len(axes), style) == 0:
             ax.set_ylabel(plain(style.shown.metric(notes.search["metric"]), 18))
     arm, task = style.shown.arm(runs.arm.iloc[0]), style.shown.task(runs.task.iloc[0])
-    caption = f"The search for {arm} on {task}. Each trial is the mean over its tuning seeds."
+    caption = f"The {len(every)} trials for {arm} on {task}, each the mean over its tuning seeds."
     lost = len(every) - len(scored)
     return Drawn(caption + f" Trials that diverged or could not run: {lost}." * bool(lost), entries)

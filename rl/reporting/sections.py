@@ -33,7 +33,7 @@ def means(summary: pd.DataFrame) -> pd.Series:
     widths = (high - low).where(high > low).groupby(summary.metric).transform("median")
     forms = np.where(few, "{} ({} to {})", "{} [{}, {}]")
     texts = map(interval, summary["mean"], low, high, widths, forms)
-    never = (f", {n} never" * bool(n) for n in summary.n_unsolved)
+    never = (f", of which {n} never got there" * bool(n) for n in summary.n_unsolved)
     return pd.Series(list(map(str.__add__, texts, never)), summary.index, object)
 
 

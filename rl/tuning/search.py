@@ -167,7 +167,7 @@ def _suggest(asked: Any, key: str, among: Interval | list[Any]) -> Any:
 
 def _finding(among: Interval | list[Any], value: Any) -> dict[str, Any]:
     if not isinstance(among, Interval):
-        return {"value": value, "grid": among, "edge": on_edge(value, among)}
+        return {"value": value, "grid": among, "edge": len(among) > 2 and on_edge(value, among)}
     low, high, at = (math.log(x) if among.log else x for x in (among.low, among.high, value))
     edge = not EDGE < (at - low) / (high - low) < 1 - EDGE
     return {

@@ -54,7 +54,11 @@ def scene(task: Task, agent: Agent, obs: Observation, caption: str, rows: int) -
         parts.append(text.board(obs[: task.spec.width].reshape(task.spec.shape)))
         parts.append(Text(f"Q  {np.array2string(np.array(agent.q_values(obs)), precision=3)}"))
     else:
-        seen = text.state_name(mdp, obs) if n else np.array2string(obs, precision=3, threshold=12)
+        seen = (
+            text.state_name(mdp, obs)
+            if n
+            else np.array2string(obs[: task.spec.width], precision=3, threshold=12)
+        )
         parts.append(
             Text(f"at {seen}\nQ  {np.array2string(np.array(agent.q_values(obs)), precision=3)}")
         )
