@@ -87,14 +87,11 @@ def fitted(
 
     `width` is that of a continuous observation, and `steps` the budget for a small task.
     """
-    steps, horizon = steps or STEPS, 1 / max(1 - gamma, 0.01)
+    steps = steps or STEPS
     layer: Config = {"all": {"env.budget.steps": steps}, "tabular": {"lr_scale": {"end": 0.05}}}
     layer["pqn"] = {}
     if width:  # more dimensions need wider tiles, or too few observations would share one
         layer["tabular"] |= {"tilings": 16, "bins": 8 if width <= 2 else 4 if width <= 5 else 2}
-    # Where the top reward recurs, values that start low rise unevenly, and a maximum chases that.
-    if width and survey and survey.recurring >= max(survey.best_reward, -survey.worst_reward / 2):
-        layer["tabular"]["initial_value"] = _optimism(survey, horizon)
     if survey and survey.magnitude > 20:
         layer["dqn"], layer["pqn"] = {"normalize": True}, {"normalize": True}
     if survey and survey.codes:  # such boards look much alike, so a large step disturbs them all
@@ -106,6 +103,7 @@ def fitted(
         return layer
 
     # Optimism wears off by about one step's worth in each pass over the table.
+    horizon = 1 / max(1 - gamma, 0.01)
     passes = 100 + 8 * (survey.depth + horizon * (survey.recurring > 0))
     passes += survey.random * (5000 if compiled else 500)
     steps = max(steps, 200_000) if survey.random and compiled else steps
