@@ -25,6 +25,9 @@ from rl.tuning.grid import on_edge
 from rl.tuning.score import Score, score
 
 EDGE = 0.05  # of an interval, at either end
+# TPE would never try an interval's very ends, where the best value often is, as with ε = 0. So it
+# samples this much beyond each, which counts as the end.
+OVERHANG = 0.15
 RANDOM_TRIALS = 10  # that TPE begins with
 Plan = Callable[[list[Choice]], list[Entry]]
 Train = Callable[[list[Entry]], bool]  # whether the runs are now there
@@ -49,6 +52,7 @@ class Search:
             raise InputError("a search needs Optuna, which `pip install optuna` installs") from None
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self.space, self.trials, seed = space, list[Trial](), tuning.seeds[0] % 2**32
+        self.overhang = OVERHANG * (tuning.sampler == "tpe")
         sampler: Any = optuna.samplers.RandomSampler(seed)
         if tuning.sampler == "tpe":
             options: Any = {"multivariate": True, "constant_liar": True, "seed": seed}
@@ -60,7 +64,7 @@ class Search:
 
     def ask(self) -> Trial:
         asked = self.study.ask()
-        values = {key: _suggest(asked, key, x) for key, x in self.space.keys.items()}
+        values = {key: _suggest(asked, key, x, self.overhang) for key, x in self.space.keys.items()}
         self.trials.append(Trial(values, asked))
         return self.trials[-1]
 
@@ -153,13 +157,16 @@ def _planned(some: list[tuple[Search, Trial]], seeds: list[int], plan: Plan) -> 
     return entries
 
 
-def _suggest(asked: Any, key: str, among: Interval | list[Any]) -> Any:
+def _suggest(asked: Any, key: str, among: Interval | list[Any], overhang: float) -> Any:
     if not isinstance(among, Interval):
         return among[asked.suggest_categorical(key, range(len(among)))]
     low, high, log = among
-    if isinstance(low, int):
-        return asked.suggest_int(key, low, high, log=log)
-    value = asked.suggest_float(key, low, high, log=log)
+    half = 0.5 * isinstance(low, int)  # so that each whole number has its share
+    start, stop = (math.log(x) if log else x for x in (low - half, high + half))
+    place = start + (stop - start) * asked.suggest_float(key, -overhang, 1 + overhang)
+    value = min(max(math.exp(place) if log else place, low), high)
+    if half:
+        return round(value)
     # Few enough digits to read in a label, and enough to tell hundreds of values apart.
     scale = min(value, high - low) if log else high - low
     return min(max(round(value, 2 - math.floor(math.log10(scale))), low), high)
