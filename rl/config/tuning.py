@@ -17,7 +17,7 @@ class Tuning(msgspec.Struct, forbid_unknown_fields=True):
     # Of a search.
     trials: Annotated[int, Meta(ge=1, le=10_000)] = 40
     sampler: Literal["tpe", "random"] = "tpe"
-    parallel: Annotated[int, Meta(ge=1, le=10_000)] = 5  # trials that TPE asks for at once
+    parallel: Annotated[int, Meta(ge=1, le=10_000)] = 3  # trials that TPE asks for at once
     finalists: Annotated[int, Meta(ge=1, le=10_000)] = 5
     final_seed: str | int | None = None
 

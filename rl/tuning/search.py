@@ -27,7 +27,7 @@ from rl.tuning.score import Score, score
 EDGE = 0.05  # of an interval, at either end
 # TPE would never try an interval's very ends, where the best value often is, as with ε = 0. So it
 # samples this much beyond each, which counts as the end.
-OVERHANG = 0.15
+OVERHANG = 0.25
 RANDOM_TRIALS = 10  # that TPE begins with
 Plan = Callable[[list[Choice]], list[Entry]]
 Train = Callable[[list[Entry]], bool]  # whether the runs are now there
