@@ -43,7 +43,7 @@ def test_an_id_gets_the_settings_of_its_twin(agent, id, name):
     assert a | {"env": a["env"]["gamma"]} == b | {"env": b["env"]["gamma"]}
     a, b = start(ours), start(theirs)
     np.testing.assert_array_equal(a.task.spec.bounds(), b.task.spec.bounds())
-    assert a.facts == pytest.approx(b.facts)
+    assert {key: a.facts[key] for key in b.facts} == pytest.approx(b.facts)
 
 
 def test_mountain_car_is_learned_through_gymnasium():

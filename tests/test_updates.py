@@ -211,7 +211,9 @@ def test_a_tabular_episode_follows_the_textbook(words, interpreted):
 
 
 def test_bins_read_every_dimension():
-    rows = start("env=mountain_car agent=sarsa agent.bins=3", compile=False).agent.table.rows
+    rows = start(
+        "env=mountain_car agent=sarsa agent.bins=3 agent.tilings=1", compile=False
+    ).agent.table.rows
     centres = [np.float32([x, v]) for x in (-0.9, -0.3, 0.3) for v in (-0.05, 0, 0.05)]
     assert [rows.row(obs) for obs in centres] == list(range(9))
 

@@ -8,7 +8,7 @@ auto_defaults: false
 budget: {steps: 100000}
 tuned:
   tabular: {tilings: 32, bins: 2, lr: 0.6, lr_scale: {end: 0.0}, epsilon: 0.0}
-  sarsa_lambda: {tilings: 48, lam: 0.75, lr: 0.25, epsilon: {start: 0.03}}
+  sarsa_lambda: {tilings: 64, bins: 3, lam: 0.88, lr: 0.5, epsilon: {start: 0.03}}
   dqn: {lr: 0.002, train_every: 2, batch_size: 64}
   rainbow: {lr: 0.001, target_every: 100, priority_alpha: 0.2, noisy_std: 0.1, layer_norm: true}
   pqn:  # Gallici et al. 2025
