@@ -1,8 +1,10 @@
 """Stored runs as tables."""
 
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import TypeAlias
 
@@ -123,8 +125,16 @@ def read_log(path: str) -> dict[str, Array]:
 @lru_cache(maxsize=100_000)  # each table and figure of a report reads them again
 def _read_log(path: str, _modified: int) -> dict[str, Array]:
     points = files.read_points(Path(path))
-    tags = {"step", "episode"}.union(*points)
-    return {tag: np.array([point.get(tag, np.nan) for point in points], float) for tag in tags}
+    log = {tag: np.full(len(points), np.nan) for tag in {"step", "episode"}.union(*points)}
+    alike = defaultdict(list)  # most points have the same tags, and so make one table
+    for i, tags in enumerate(map(tuple, points)):
+        alike[tags].append(i)
+    for tags, rows in alike.items():
+        values = chain.from_iterable([points[i].values() for i in rows])
+        table, at = np.fromiter(values, float).reshape(len(rows), -1), np.array(rows)
+        for tag, column in zip(tags, table.T):
+            log[tag][at] = column
+    return log
 
 
 def seconds_at(path: str, steps: Array) -> Array | None:

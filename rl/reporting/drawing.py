@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import matplotlib
@@ -16,6 +17,8 @@ from rl.reporting import canvas
 from rl.reporting.canvas import Drawn, NothingToDraw
 from rl.reporting.style import Style
 
+FEW = 4
+
 
 @dataclass(eq=False)
 class Drawing:
@@ -25,6 +28,7 @@ class Drawing:
     panels: int = 1
     asked_for: bool = False  # so its absence needs a word
     narrow: "Drawing | None" = None  # takes its place on a small screen
+    loads_agents: bool = False  # which is slow the first time in each process
 
 
 _waiting: list[tuple[Drawing, Path]] = []  # a forked worker inherits these, so none is pickled
@@ -37,11 +41,20 @@ def draw_all(drawings: Sequence[Drawing], folder: Path, workers: int) -> list[st
     try:
         if workers < 2 or sys.platform != "linux":  # elsewhere a fork is unsafe, or impossible
             return list(map(_draw, range(len(drawings))))
+        slow = [i for i, drawing in enumerate(drawings) if drawing.loads_agents]
+        # A few go to one worker, and first, so that only it pays for loading.
+        jobs = [slow] if len(slow) <= FEW else [[i] for i in slow]
+        jobs += [[i] for i in range(len(drawings)) if i not in slow]
         context = multiprocessing.get_context("fork")
-        with ProcessPoolExecutor(min(workers, len(drawings)), context) as pool:
-            return list(pool.map(_draw, range(len(drawings))))
+        with ProcessPoolExecutor(min(workers, len(jobs)), context) as pool:
+            said = dict(zip(chain(*jobs), chain(*pool.map(_draw_some, jobs))))
+        return [said[i] for i in range(len(drawings))]
     finally:
         _waiting.clear()
+
+
+def _draw_some(job: list[int]) -> list[str | NothingToDraw]:
+    return list(map(_draw, job))
 
 
 def _draw(i: int) -> str | NothingToDraw:

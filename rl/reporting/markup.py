@@ -53,7 +53,7 @@ def csv(table: pd.DataFrame) -> str:
         return f"'{value}" if risky else value
 
     texts = table.select_dtypes(exclude=["number", "bool"])
-    return table.assign(**{name: texts[name].map(cell) for name in texts}).to_csv(
+    return table.assign(**{name: list(map(cell, texts[name].tolist())) for name in texts}).to_csv(
         index=False, float_format="%.12g", lineterminator="\n"
     )
 

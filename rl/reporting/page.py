@@ -331,9 +331,9 @@ class Page:
         draw = partial(_on_one, plot, some, options | picture.options, picture.ylim)
         name = self.folder.name("figures", f"{task}_{picture.name}")
         style = replace(self.style, smooth=picture.smooth or self.style.smooth)
-        return Block(
-            "figure", Drawing(name, draw, style, asked_for=picture in self.listed), picture.caption
-        )
+        drawing = Drawing(name, draw, style, asked_for=picture in self.listed)
+        drawing.loads_agents = picture.plot in ("values", "policy")
+        return Block("figure", drawing, picture.caption)
 
     def _with_figures(self, blocks: list[Block], workers: int) -> list[Block]:
         """Draws them, and leaves out those that have no data."""

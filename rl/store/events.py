@@ -9,7 +9,6 @@ from typing import Any
 
 import google_crc32c
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
-from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 
 from rl.config.tree import Config, flatten, spell
 from rl.errors import InputError
@@ -40,6 +39,8 @@ def hparams(config: Config, version: str, when: float) -> bytes:
 
 @lru_cache(maxsize=4)
 def _hparams(*items: tuple[str, Any]) -> Any:
+    from tensorboard.plugins.hparams.summary_v2 import hparams_pb  # a tenth of a second
+
     return hparams_pb(dict(items), start_time_secs=0)  # the event has the time
 
 

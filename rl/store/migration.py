@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from rl.agents.encode import is_image
 from rl.config.tree import Config
 from rl.core import Spec
 from rl.origin import sources
@@ -75,6 +74,8 @@ def _renamed(value: Any) -> Any:
 
 def as_trained(record: dict[str, Any], spec: Spec) -> tuple[Spec, Config]:
     """The task as a stored DQN saw it, and the keys that give its default network today."""
+    from rl.agents.encode import is_image  # with numba, which reading a record can do without
+
     agent = record["config"]["agent"]
     if record["format"] > 1 or not is_image(spec) or agent.get("network"):
         return spec, {}
