@@ -31,7 +31,7 @@ def closed():
 
 @pytest.fixture
 def no_figures(monkeypatch):
-    monkeypatch.setattr("rl.reporting.page.draw_all", lambda wanted, *_: [None] * len(wanted))
+    monkeypatch.setattr("rl.reporting.drawing.draw_all", lambda wanted, *_: [None] * len(wanted))
 
 
 def first_screen(**options):

@@ -1,20 +1,25 @@
 """Draws a report's figures into files, on several cores where that is safe."""
 
+import inspect
 import multiprocessing
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from PIL import Image
 
-from rl.reporting import canvas
+from rl.reporting import canvas, markup
 from rl.reporting.canvas import Drawn, NothingToDraw
+from rl.reporting.folder import Folder
+from rl.reporting.markup import Block
 from rl.reporting.style import Style
 
 FEW = 4
@@ -72,3 +77,43 @@ def _draw(i: int) -> str | NothingToDraw:
     with matplotlib.rc_context({"pdf.fonttype": 42}):  # publishers refuse the default, Type 3
         figure.savefig(folder / f"{drawing.name}.pdf", metadata={"CreationDate": None})
     return drawn.caption
+
+
+def with_figures(blocks: list[Block], folder: Folder, workers: int) -> list[Block]:
+    """Draws them, and leaves out those that have no data."""
+    wanted = [x.content for x in markup.each_block(blocks) if x.kind == "figure"]
+    wanted += [each.narrow for each in wanted if each.narrow]
+    said = dict(zip(wanted, draw_all(wanted, folder.path / "figures", workers)))
+    for drawing in (each for each in wanted if isinstance(said[each], str)):
+        for suffix in "png", "pdf":
+            folder.claim(f"figures/{drawing.name}.{suffix}")
+    return list(_settled(blocks, said))
+
+
+def _settled(blocks: Sequence[Block], said: dict[Drawing, str | NothingToDraw]) -> Iterator[Block]:
+    for block in blocks:
+        if block.kind == "details":
+            if inner := list(_settled(block.content, said)):
+                yield block._replace(content=inner)
+        elif block.kind != "figure":
+            yield block
+        elif isinstance(text := said[block.content], str):
+            yield block._replace(caption=f"{block.caption.strip()} {text}".strip())
+        elif block.content.asked_for:
+            yield Block("p", f"The figure {block.content.name} is left out: {text}.")
+
+
+def on_one(
+    plot: Callable[..., Any],
+    runs: pd.DataFrame,
+    options: dict[str, Any],
+    ylim: tuple[float, float] | None,
+    axes: list[Axes],
+    style: Style,
+) -> Drawn:
+    if runs.empty:
+        raise NothingToDraw("no runs match its filters")
+    drawn = inspect.unwrap(plot)(runs, ax=axes[0], style=style, **options)
+    if ylim:
+        axes[0].set_ylim(ylim)
+    return drawn

@@ -93,3 +93,10 @@ class Evidence:
     @cached_property
     def _standings(self) -> dict[str, Standing]:
         return {}
+
+    def best(self, task: str, most: int) -> pd.DataFrame:
+        """The runs of so many of the task's best arms."""
+        runs = self.focus[self.focus.task == task]
+        if runs.arm.nunique() <= most:
+            return runs
+        return runs[runs.arm.isin([*self.standing(task).rows.arm, *runs.arm.unique()][:most])]

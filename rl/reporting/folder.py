@@ -2,9 +2,15 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
+
+import pandas as pd
+
+from rl.reporting import latex, markup
+from rl.reporting.markup import Block
 
 MANIFEST = ".generated"
 
@@ -43,3 +49,15 @@ class Folder:
 
     def write(self, name: str, text: str) -> None:
         self.claim(name).write_text(text, encoding="utf-8", newline="\n")
+
+    def csv(self, name: str, table: pd.DataFrame) -> None:
+        if len(table):
+            self.write(f"{name}.csv", markup.csv(table))
+
+    def table(self, name: str, table: pd.DataFrame, caption: str) -> Iterator[Block]:
+        if len(table):
+            self.latex(name, table)
+            yield Block("table", table, caption)
+
+    def latex(self, name: str, table: pd.DataFrame) -> None:
+        self.write(f"tables/{self.name('tables', name)}.tex", latex.table(table))

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +12,7 @@ import msgspec
 import pandas as pd
 
 from rl.analysis.claims import cells
-from rl.analysis.load import budget_axis, config_keys, read_log, rows_of
+from rl.analysis.load import budget_axis, config_keys, load_runs, read_log, rows_of
 from rl.config.labels import differing
 from rl.config.tree import spell
 from rl.errors import InputError, unknown
@@ -44,6 +45,17 @@ class Picture:
     smooth: int | None = None
     ylim: tuple[float, float] | None = None
     options: dict[str, Any] = field(default_factory=dict)  # for the plot's function
+
+
+def where(runs: pd.DataFrame, filters: str) -> pd.DataFrame:
+    """A key of some agent or task that these runs lack matches none of them."""
+    try:
+        words = shlex.split(filters)
+    except ValueError as error:
+        raise InputError(f"the experiment's filters {filters}: {error}") from None
+    keys = [word.partition("=")[0] for word in words]
+    lacking = any(key not in runs and key.startswith(("agent.", "env.")) for key in keys)
+    return runs[:0] if lacking else load_runs(runs, *words) if words else runs
 
 
 def from_entry(entry: dict[str, Any]) -> Picture:

@@ -15,7 +15,7 @@ from rl.reporting import commands, fonts, gallery
 from rl.reporting.curve_figures import AXES
 from rl.reporting.evidence import Evidence
 from rl.reporting.folder import Folder
-from rl.reporting.page import Page, where
+from rl.reporting.page import Page
 from rl.reporting.style import Style
 from rl.store.catalog import Row
 from rl.store.filters import current, scan, select
@@ -104,7 +104,7 @@ def report(
         look = replace(rest, font=fonts.quick(style.font), names=stated.names | dict(rest.names))
         if len(set(map(look.shown.arm, group.arm.unique()))) < group.arm.nunique():
             raise InputError("two arms cannot share a name")
-        focus = where(group, stated.focus)
+        focus = gallery.where(group, stated.focus)
         own = baseline if baseline in set(group.arm) else None
         found = Evidence(
             group, group if focus.empty else focus, stated, metrics[name], own, at_step, look.shown
