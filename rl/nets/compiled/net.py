@@ -84,6 +84,10 @@ def make_net(
     graph: Graph, program: Program, settings: Settings, rng: np.random.Generator
 ) -> CompiledNet:
     """With all of its weights at 0."""
+    # glibc gives freed memory back to the system, and a large batch's tapes would then be paged in
+    # anew at each update, at up to three times the cost. Once it has freed one this
+    # large, it keeps them.
+    np.empty(30 * 2**20, np.uint8)
     n = graph.n_weights
     weights, noise, row = _zeros(n), np.zeros(graph.n_noise, f32), -(-n // 16) * 16
     state = _zeros(n), _zeros(3 * row).reshape(3, row), np.zeros(1, np.int64)
