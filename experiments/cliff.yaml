@@ -1,3 +1,4 @@
+metric: late_train_return
 question: >
   Q-learning learns the best path while it walks another. SARSA learns the value of the path that
   it walks. Which does better while exploring, and which afterwards?

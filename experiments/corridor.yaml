@@ -1,3 +1,4 @@
+metric: final_q_error
 question: Do the corridor tutorial's settings find the best policy, and its true values?
 metrics:
   final_q_error: {tag: exact/q_error, reduce: last, better: lower}

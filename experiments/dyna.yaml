@@ -1,3 +1,4 @@
+metric: train_length
 question: How much real experience does planning with a learned model save?
 metrics:
   train_length: {tag: episodes/length, better: lower}

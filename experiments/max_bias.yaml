@@ -1,3 +1,4 @@
+metric: share_left
 question: Does the maximum over noisy estimates lure Q-learning into a losing gamble?
 metrics:
   # An episode that goes left takes two steps, and one that goes right takes one.

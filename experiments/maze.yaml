@@ -1,3 +1,4 @@
+metric: final_regret
 question: Does the maze tutorial's DQN find the four-step path as often as our defaults do?
 claims:
   - text: The tutorial's DQN ends with more regret than ours

@@ -1,3 +1,4 @@
+metric: train_return
 question: Does passing credit back over several steps speed SARSA up in the windy grid world?
 claims:
   - text: Four-step returns earn more during training than one-step returns

@@ -76,8 +76,10 @@ def test_it_acts_on_each_copys_own_observation_with_the_latest_weights():
     words = "env=cartpole agent=pqn agent.n_envs=3 agent.rollout_steps=6 agent.hidden=[8]"
     training = start(f"{words} agent.epsilon=0 agent.lr=0.01 agent.normalize=true agent.init_std=3")
     agent = Recorder(training.agent)
-    loop.loop(Listed(training.task.envs), agent, training.track, 200, 99)
+    loop.loop(Listed(training.task.envs), agent, training.track, 11 * 18, 99)  # ends on a fit
     assert all(agent.greedy) and len({step[3].action for step in agent.steps}) == 2
+    fresh = [training.agent.q_values(step[3].next_obs) for step in agent.steps[-3:]]
+    np.testing.assert_allclose(training.agent.next_q / 0.1, fresh, rtol=1e-4)
 
 
 def test_every_order_of_a_rollout_is_as_likely():
