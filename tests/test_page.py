@@ -75,6 +75,15 @@ def test_the_headline_report_holds_nothing_impossible():
     assert rl.plot_curves(runs, "train/loss").get_ylim()[0] > 1e-9
 
 
+def test_a_loss_that_blows_up_does_not_hide_the_other_arms():
+    store("calm", [[2, 1]])
+    store("wild", [[2, 1e9]])
+    for file in Path("runs").rglob("scalars.jsonl"):
+        file.write_text(file.read_text().replace("eval/return", "train/loss"))
+    low, high = rl.plot_curves("runs", "train/loss").get_ylim()
+    assert low < 1 and high > 1e9
+
+
 @pytest.mark.parametrize(("seeds", "paths"), [(9, 9), (10, 1)])
 def test_under_ten_seeds_each_is_drawn_and_from_ten_a_band(seeds, paths):
     store("a", [[0, seed] for seed in range(seeds)])

@@ -58,7 +58,9 @@ def plot_curves(
         log_scale(ax, "x", times[times > 0].min(initial=times.max()) / 1.2, 1.2 * times.max())
     means = np.concatenate(every)
     if tag == "train/loss" and means.min() > 0 and means.max() > 30 * means.min():
-        log_scale(ax, "y", max(means.min(), 1e-6 * means.max()) / 2, 3 * means.max())
+        # A table's loss falls without end. An arm that blows up must not raise this floor.
+        lowest = 1e-6 * min(each.max() for each in every if len(each))
+        log_scale(ax, "y", max(means.min(), lowest) / 2, 3 * means.max())
     return drawn
 
 

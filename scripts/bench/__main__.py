@@ -82,7 +82,7 @@ def tabular() -> Iterator[Row]:
         "Q-learning step, cliff", ours, "JAX scan, 1000 seeds", peer("jax_cliff", repeats=2), 2
     )
     for agent in TABULAR:
-        yield Row(f"`{agent}` step, cliff", per_step(f"env=cliff agent={agent}", 2 * 10**7))
+        yield Row(f"`{agent}` step, cliff", per_step(f"env=cliff agent={agent}", 10**8))
     large = f"env=grid env.map={_open_maze(300)} agent=q_learning {UNEVALUATED}"
     yield Row("Q-learning step, 300×300 maze", per_step(large, 5 * 10**7))
     gym = per_step(f"env=gym env.id=CliffWalking-v1 agent=q_learning {UNEVALUATED}", 200_000)
