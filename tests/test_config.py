@@ -15,7 +15,7 @@ from rl.reporting import gallery
     [
         ("agent.lrr=1", "unknown key 'agent.lrr'; did you mean 'agent.lr'"),
         ("+agent.lrr=1", "did you mean 'agent.lr'"),
-        ("agent=sarsa,random agent.buffer_size=5", "unknown key 'agent.buffer_size'"),
+        ("agent=sarsa,random agent.buffer_size=5", "a key of dqn, and of no agent here"),
         ("+only.sarsa.lr=0.1", "unknown key 'only.sarsa.lr'"),
         ("agent=sarsaa", "did you mean 'sarsa'"),
         ("agent.lr=fast", "agent.lr=fast: expected float"),
