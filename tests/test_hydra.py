@@ -72,7 +72,7 @@ WORDS = [
     ["seed=3", "seed=range(2)", "seed=choice(4,5)", "seed=${steps}"],
     ["steps=50", "steps=sort(70,60)", "steps=int(8e1)"],
     ["notes.list.1=9", "~notes.run", "notes.list=[4]", "+notes.new={x:[1,null]}", "~notes"],
-    ["+note=x", "++note='a b'", "+note=${size}", "+note=\\${raw}", "+note=inf"],
+    ["+memo=x", "++memo='a b'", "+memo=${size}", "+memo=\\${raw}", "+memo=inf"],
 ]
 
 
