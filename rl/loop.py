@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from rl.core import EPISODE, Actor, Agent, Array, Clock, Env, Observation, Spec, Transition
-from rl.jit import bind, bind_methods, compilable, kernel, part
+from rl.jit import bind, bind_methods, compilable, kernel, part, shared, shared_kernel
 from rl.jit.many import many
 
 STEP, EPISODES, FILLED = range(3)
@@ -26,6 +26,17 @@ class Track(NamedTuple):
     game: Array  # beneath wrappers, the task keeps its SCORE here, and if it GOES_ON; else empty
     n_actions: int
     max_steps: int
+
+    @shared
+    def record(self, filled: int, length: int, earned: float, truncated: bool) -> None:
+        score, row = self.game[SCORE] if len(self.game) else earned, self.ended[filled]
+        row["return"], row["length"], row["truncated"] = score, length, truncated
+        self.totals[0] += 1
+        self.totals[1] += score
+        self.totals[2] += length
+        self.totals[3] += truncated
+        self.totals[4] += earned
+        self.totals[5] += score * score
 
 
 class Totals(NamedTuple):
@@ -84,15 +95,7 @@ def loop(envs: Envs, agent: Actor, track: Track, until_step: int, until_episode:
                 if len(track.game) and track.game[GOES_ON]:  # such as a lost life
                     obs = env.reset()
                     continue
-                score = track.game[SCORE] if len(track.game) else earned
-                row = track.ended[filled]
-                row["return"], row["length"], row["truncated"] = score, length, truncated
-                track.totals[0] += 1
-                track.totals[1] += score
-                track.totals[2] += length
-                track.totals[3] += truncated
-                track.totals[4] += earned
-                track.totals[5] += score * score
+                track.record(filled, length, earned, truncated)
                 episode, filled, length, earned = episode + 1, filled + 1, 0, 0.0
                 counts[STEP], counts[EPISODES], counts[FILLED] = step, episode, filled
         counts[STEP], track.length[copy], track.earned[copy] = step, length, earned
@@ -108,12 +111,12 @@ def driver(envs: Sequence[Env], agent: Actor, track: Track) -> Callable[[int, in
         together = many([bind_methods(env, "reset", "step") for env in envs])
     if len(envs) > 1 and getattr(getattr(envs[-1], "spec", None), "masked", False):
         together = _Turns(envs)
-    drive: Any = bind(loop, together, agent, track)
+    drive: Any = bind(loop, together, agent, track, like=(0, 0))
     drive.envs = envs  # which must outlive it
     return drive
 
 
-@kernel
+@shared_kernel
 def _hold(row: Array, obs: Observation) -> None:
     held, values = row.ravel(), np.asarray(obs).ravel()
     for i in range(len(values)):

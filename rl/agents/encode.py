@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rl.core import Array, Spec
-from rl.jit import kernel, part
+from rl.jit import kernel, optional_kernel, part
 
 
 @kernel
@@ -22,7 +22,7 @@ def _state_features(obs: Array, table: Array, sizes: Array, width: int) -> Array
     return x
 
 
-@kernel
+@optional_kernel
 def _mask(q: Array, obs: Array, legal: Array) -> None:
     """A state from the replay may bring the mask that it had then."""
     for i in range(len(q)):

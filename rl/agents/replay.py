@@ -6,7 +6,7 @@ import numpy as np
 
 from rl.core import Array, Spec, Transition
 from rl.errors import InputError
-from rl.jit import kernel, part
+from rl.jit import kernel, optional_kernel, part
 from rl.state import restore, snapshot
 
 UNIFORM, RECENT, PRIORITIZED = range(3)
@@ -118,15 +118,14 @@ def _gather(ring: Ring, rows: Array) -> Batch:
 
 
 @kernel
-def _rows(draws: Array, first: int, size: int, capacity: int) -> Array:
-    rows, first = np.empty(len(draws), np.int64), first % capacity
+def _by_position(draws: Array, first: int, size: int, capacity: int, rows: Array) -> None:
+    first %= capacity
     for i in range(len(draws)):
         row = first + int(draws[i] * size)
         rows[i] = row if row < capacity else row - capacity
-    return rows
 
 
-@kernel
+@optional_kernel
 def _set_priority(tree: Array, row: int, priority: float) -> None:
     """A sum tree: node i holds the sum of nodes 2i and 2i + 1, and the leaves are the rows."""
     node = len(tree) // 2 + row
@@ -136,9 +135,8 @@ def _set_priority(tree: Array, row: int, priority: float) -> None:
         tree[node] = tree[2 * node] + tree[2 * node + 1]
 
 
-@kernel
-def _by_priority(tree: Array, draws: Array, beta: float) -> tuple[Array, Array]:
-    rows, weights = np.empty(len(draws), np.int64), np.empty(len(draws))
+@optional_kernel
+def _by_priority(tree: Array, draws: Array, beta: float, rows: Array, weights: Array) -> None:
     leaves, heaviest = len(tree) // 2, 0.0
     for i in range(len(draws)):
         mass, node = (i + draws[i]) / len(draws) * tree[1], 1
@@ -150,10 +148,9 @@ def _by_priority(tree: Array, draws: Array, beta: float) -> tuple[Array, Array]:
         heaviest = max(heaviest, weights[i])
     for i in range(len(draws)):
         weights[i] /= heaviest
-    return rows, weights
 
 
-@kernel
+@optional_kernel
 def _reprioritize(tree: Array, rows: Array, errors: Array, alpha: float) -> None:
     for i in range(len(rows)):
         priority = (abs(errors[i]) + 1e-6) ** alpha
@@ -188,14 +185,17 @@ class Replay(NamedTuple):
     def sample(self, beta: float) -> tuple[Array, Array]:
         """Rows, and the weights that correct for priorities."""
         size, stop = self.size(), self.added[0] - self.ring.n_step + 1
-        if self.sampling == RECENT:
-            size = min(size, self.batch_size)
-            draws = (np.arange(size) + 0.5) / size
-        else:
-            draws = self.rng.random(self.batch_size)
+        in_order = self.sampling == RECENT
+        size = min(size, self.batch_size) if in_order else size
+        n = size if in_order else self.batch_size
+        draws, rows, weights = np.empty(n), np.empty(n, np.int64), np.empty(n)
+        for i in range(n):
+            draws[i], weights[i] = (i + 0.5) / n if in_order else self.rng.random(), 1.0
         if self.sampling == PRIORITIZED:
-            return _by_priority(self.tree, draws, beta)
-        return _rows(draws, stop - size, size, len(self.ring.end)), np.ones(len(draws))
+            _by_priority(self.tree, draws, beta, rows, weights)
+        else:
+            _by_position(draws, stop - size, size, len(self.ring.end), rows)
+        return rows, weights
 
     def gather(self, rows: Array) -> Batch:
         return _gather(self.ring, rows)

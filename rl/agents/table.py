@@ -11,7 +11,7 @@ from rl.agents.schedule import CONSTANT, COOLING, Budget, Ramp, Schedule, Temper
 from rl.agents.tally import Tally, tally
 from rl.agents.tiles import OneRow, Place, Tiles, places_for
 from rl.core import Array, Clock, Count, Finite, Observation, Probability, Spec, Transition
-from rl.jit import part
+from rl.jit import optional, part
 from rl.jit.vector import borrowed
 from rl.loop import Chooser
 from rl.state import can_change, logged
@@ -63,6 +63,7 @@ class Table(NamedTuple):
         else:
             self.update_late(q, t, next_value, clock)
 
+    @optional
     def update_late(self, q: Array, t: Transition, next_value: float, clock: Clock) -> None:
         """Update the step that is n steps old; at an episode's end, every waiting step."""
         n, count = self.n_step, self.waiting[0] + 1

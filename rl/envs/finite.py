@@ -9,7 +9,7 @@ import numpy as np
 
 from rl.core import Array, Spec
 from rl.errors import InputError
-from rl.jit import kernel, part
+from rl.jit import bind, kernel, optional_kernel, part
 
 MAX_STATES = 250_000
 MAX_PAIRS = 4_000_000
@@ -55,7 +55,9 @@ class Mdp:
     @cached_property
     def distance(self) -> Array:
         """The fewest steps from a start to each state in which the agent acts, or else -1."""
-        return _distances(self.tables, len(self.states))
+        distance = np.full(len(self.states), -1)
+        bind(_fill_distances, self.tables)(distance, distance.copy())
+        return distance
 
     @cached_property
     def always_can_end(self) -> bool:
@@ -139,9 +141,7 @@ def _frozen(array: Array) -> Array:
 
 
 @kernel
-def _distances(t: Tables, n_states: int) -> Array:
-    distance, queue = np.empty(n_states, np.int64), np.empty(n_states, np.int64)
-    distance[:] = -1
+def _fill_distances(t: Tables, distance: Array, queue: Array) -> None:
     head = tail = 0
     for s in t.starts:
         distance[s], queue[tail], tail = 0, s, tail + 1
@@ -150,7 +150,11 @@ def _distances(t: Tables, n_states: int) -> Array:
         for i in range(t.first[s * t.n_actions], t.first[(s + 1) * t.n_actions]):
             if not t.done[i] and distance[t.next[i]] < 0:
                 distance[t.next[i]], queue[tail], tail = distance[s] + 1, t.next[i], tail + 1
-    return distance
+
+
+@optional_kernel
+def _normal(rng: np.random.Generator) -> float:
+    return rng.standard_normal()
 
 
 @part
@@ -173,7 +177,7 @@ class FiniteEnv(NamedTuple):
         i = self.draw(t.prob, t.first[pair], t.first[pair + 1])
         reward = t.reward[i]
         if t.noise[i] > 0:
-            reward += t.noise[i] * self.rng.standard_normal()
+            reward += t.noise[i] * _normal(self.rng)
         self.state[0] = t.next[i]
         return t.next[i], reward, t.done[i], False
 

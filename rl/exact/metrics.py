@@ -11,7 +11,7 @@ from rl.core import Agent, Array
 from rl.envs.finite import Mdp, Tables
 from rl.exact.returns import expected_returns
 from rl.exact.solver import backup, optimize
-from rl.jit import bind, kernel, part
+from rl.jit import bind, kernel, part, shared_kernel
 from rl.loop import best, highest
 
 CHEAP = 2_000_000  # table entries that one measurement may visit
@@ -38,7 +38,7 @@ class Truth:
         self.finite = bool(np.isfinite(solution.q[states][mdp.legal[states]]).all())
         q_star = np.where(mdp.legal, solution.q, -np.inf)
         scratch = np.where(mdp.legal, solution.policy, -np.inf), np.zeros((2, n))
-        self.best = float(_best_return(t, n, gamma, horizon))
+        self.best = float(bind(_best_return, t)(n, gamma, horizon))
         # Tolerances follow the best return, which a far goal and a discount can make tiny.
         self.scale = abs(self.best) or 1.0
         self.scorer = Scorer(
@@ -53,7 +53,7 @@ class Truth:
         )
         self.facts = {
             "best_return": self.best,
-            "regret_floor": self._regret(float(_return(self.scorer))),
+            "regret_floor": self._regret(bind(_return, self.scorer)()),
         }
         self.facts |= expected_returns(mdp, horizon)
         if self.finite:
@@ -66,7 +66,7 @@ class Truth:
         self.period = math.ceil(len(t.next) * steps / CHEAP)  # in evaluations
 
     def meter(self, agent: Agent) -> Callable[[], dict[str, float]]:
-        score = bind(_score, agent, self.scorer)
+        score = bind(_score, agent, self.scorer, like=())
         compares = self.finite and getattr(agent, "estimates_values", True)
 
         def measure() -> dict[str, float]:
@@ -101,7 +101,7 @@ def _note(row: Array, values: Array) -> None:
             raise FloatingPointError("the action values are no longer finite")
 
 
-@kernel
+@shared_kernel
 def _gaps(s: Scorer) -> tuple[float, float]:
     t, squares, count, bias = s.tables, 0.0, 0, 0.0
     for state in s.states:
@@ -114,7 +114,7 @@ def _gaps(s: Scorer) -> tuple[float, float]:
     return math.sqrt(squares / max(count, 1)), bias
 
 
-@kernel
+@shared_kernel
 def _return(s: Scorer) -> float:
     """The greedy policy's expected discounted return within the horizon, ties shared equally.
 

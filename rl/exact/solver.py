@@ -14,7 +14,7 @@ from scipy.sparse.linalg import splu
 
 from rl.core import Array
 from rl.envs.finite import Mdp, Tables
-from rl.jit import kernel
+from rl.jit import bind, kernel
 
 TOLERANCE = 1e-10  # relative, because a far goal's discounted value can be 1e-28
 
@@ -39,7 +39,9 @@ def optimize(mdp: Mdp, gamma: float) -> Solution:
     model = _model(mdp, gamma)
     states, n_actions = mdp.legal.shape
     # Value iteration is cheap and gets close; each round of policy iteration costs a factoring.
-    choice = _warm_start(mdp.tables, states, min(gamma, 1 - 1e-5))
+    choice, near = np.zeros(states, np.int64), min(gamma, 1 - 1e-5)
+    floor = np.full(states, mdp.tables.reward.min(initial=0) / (1 - near))
+    bind(_warm_start, mdp.tables)(floor, choice, near)
     while True:
         policy = (np.arange(n_actions) == choice[:, None]) * mdp.legal.astype(float)
         terms = _terms(*model, policy, gamma)
@@ -175,12 +177,9 @@ def backup(t: Tables, v: Array, state: int, gamma: float) -> tuple[float, int]:
 
 
 @kernel
-def _warm_start(t: Tables, n: int, gamma: float) -> Array:
+def _warm_start(t: Tables, v: Array, choice: Array, gamma: float) -> None:
     """In-place sweeps from below, in turn forward and backward, until the policy settles."""
-    v, choice, floor = np.empty(n), np.zeros(n, np.int64), 0.0
-    for reward in t.reward:
-        floor = min(floor, reward / (1 - gamma))
-    v[:] = floor
+    n = len(v)
     for sweep in range(min(2000, 10 + 1_000_000_000 // len(t.next))):
         settled = True
         for i in range(n):
@@ -190,4 +189,3 @@ def _warm_start(t: Tables, n: int, gamma: float) -> Array:
             v[state] = value
         if settled:
             break
-    return choice

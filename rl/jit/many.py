@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from rl.core import Array
-from rl.jit import compilable, load_pinned, part, pin
+from rl.jit.parts import compilable, load, part, pin
 
 
 @part
@@ -31,7 +32,7 @@ class _Pinned(NamedTuple):
 @intrinsic
 def _like(_: Any, kind: Any, address: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return load_pinned(context, builder, (kind,), args[1])[0]
+        return load(context, builder, kind, builder.inttoptr(args[1], cgutils.voidptr_t))
 
     return kind(kind, address), emit
 
@@ -54,4 +55,4 @@ def many(items: Sequence[Any]) -> Any:
     pinned = list(map(pin, items))
     if len({each.shape for each in pinned}) > 1:
         return Listed(items)
-    return _Pinned(items[0], np.array([each.memory for each in pinned]))
+    return _Pinned(items[0], np.array([np.frombuffer(each.memory, np.int64) for each in pinned]))

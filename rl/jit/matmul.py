@@ -15,7 +15,7 @@ from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from rl.core import Array
-from rl.jit import kernel
+from rl.jit import kernel, optional_kernel, shared_kernel
 
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
 TILED = "+avx2" in _FEATURES and not numba.config.DISABLE_JIT  # others lack masked loads
@@ -131,17 +131,22 @@ def _is_long(batch: int, weights: int) -> bool:
     return batch > 64 and weights > 2**15
 
 
-@kernel
+@optional_kernel
+def _by_blas(a: Array, b: Array, bias: Array, floor: np.float32, out: Array) -> None:
+    np.dot(a, b, out)
+    for i in range(len(out) if len(bias) or floor > -np.inf else 0):
+        for j in range(out.shape[1]):
+            value = out[i, j] + bias[j] if len(bias) else out[i, j]
+            out[i, j] = floor if value < floor else value  # lets NaN through
+
+
+@shared_kernel
 def matmul(a: Array, b: Array, bias: Array, floor: np.float32, out: Array) -> None:
     """out = max(a @ b + bias, floor), in float32. The bias may be empty, and `a` transposed."""
     n, columns = out.shape
     large = max(a.size, b.size) > LARGE or (a.strides[1] > 4 and _is_long(len(b), out.size))
     if not TILED or (large and n > 8 and columns > LANES):
-        np.dot(a, b, out)
-        for i in range(n):
-            for j in range(columns):
-                value = out[i, j] + bias[j] if len(bias) else out[i, j]
-                out[i, j] = floor if value < floor else value  # lets NaN through
+        _by_blas(a, b, bias, floor, out)
         return
     for j in range(0, columns, WIDE):
         i = 0
@@ -185,8 +190,8 @@ def _transpose_block(_: Any, a: Any, out: Any, i: Any, j: Any) -> Any:
     return types.void(a, out, types.intp, types.intp), emit
 
 
-@kernel
-def transpose(a: Array, out: Array) -> Array:
+@shared_kernel
+def transpose(a: Array, out: Array) -> None:
     rows, columns = a.shape
     whole_rows, whole_columns = (rows - rows % LANES) * TILED, columns - columns % LANES
     for i in range(0, whole_rows, LANES):
@@ -195,18 +200,18 @@ def transpose(a: Array, out: Array) -> Array:
     for i in range(rows):
         for j in range(whole_columns if i < whole_rows else 0, columns):
             out[j, i] = a[i, j]
-    return out
 
 
 @kernel
 def matmul_transposed(a: Array, b: Array, out: Array) -> None:
     """out = a @ b.T"""
     if not TILED or max(a.size, b.size) > LARGE or len(a) < 8 or _is_long(len(a), b.size):
-        np.dot(a, b.T, out)
+        _by_blas(a, b.T, out[0, :0], np.float32(-np.inf), out)
         return
     flips = a.size + out.size < b.size  # then out.T = b @ a.T moves fewer numbers
     left, right = (b, a) if flips else (a, b)
-    turned = transpose(right, aligned(right.size).reshape(right.shape[1], len(right)))
+    turned = aligned(right.size).reshape(right.shape[1], len(right))
+    transpose(right, turned)
     product = aligned(out.size).reshape(len(b), len(a)) if flips else out
     matmul(left, turned, out[0, :0], np.float32(-np.inf), product)
     if flips:

@@ -1,14 +1,17 @@
 """Small float32 routines that the compiler can vectorise, as it cannot the library's own."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from numba import float32
 from numba.extending import intrinsic, overload
 
 from rl.core import Array
 from rl.jit import kernel
 
 f32 = np.float32
+Vector = Annotated[Array, float32[::1]]
+Matrix = Annotated[Array, float32[:, ::1]]
 _ROUNDER = f32(1.5 * 2**23)  # adding it leaves a whole number in the last bits
 
 

@@ -54,14 +54,11 @@ class _Stopwatch:
     """A run's compute time over all of its attempts, without compiling."""
 
     def __init__(self) -> None:
-        self.earlier, self.began = 0.0, self._now()
-
-    def _now(self) -> float:
-        return time.perf_counter() - jit.compile_seconds
+        self.earlier, self.began = 0.0, jit.clock()
 
     @property
     def seconds(self) -> float:
-        return round(self.earlier + self._now() - self.began, 6)
+        return round(self.earlier + jit.clock() - self.began, 6)
 
 
 def load_code(arm: Arm) -> None:
@@ -115,6 +112,7 @@ def _attempt(arm: Arm, seed: int, control: Control, watch: Any, before: files.Re
             _count_restart(writer.record, before)
         with watching():
             training = begin(arm, seed, watch, resuming=saved is not None)
+            training.drive(0, 0)  # compiles, while Ctrl-C still stops it at once
         writer.record["trial"] = msgspec.to_builtins(training.findings)
         if arm.starts:
             writer.record["started_from"] = "/".join(arm.starts[seed].parts[-3:])

@@ -4,7 +4,7 @@ import signal
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -13,6 +13,7 @@ from rl import chance
 from rl.planning.arm import Batch
 from rl.runner import job
 from rl.runner.progress import Progress
+from rl.training.run import Training
 
 
 def run(work: Sequence[Batch], checkpoint_seconds: float, progress: Progress, watch: Any) -> None:
@@ -20,6 +21,7 @@ def run(work: Sequence[Batch], checkpoint_seconds: float, progress: Progress, wa
         job.load_code(arm)
     control = job.Control(checkpoint_seconds, lambda share: progress.partial(None, arm, share))
     with threadpool_limits(1), chance.aside(0), _stop_on_signals(control):
+        _compile_ahead(work)
         for arm, seeds in work:
             for seed in seeds:
                 while (status := job.execute(arm, seed, control, watch)) == "busy":
@@ -27,6 +29,14 @@ def run(work: Sequence[Batch], checkpoint_seconds: float, progress: Progress, wa
                 if control.stop:
                     raise KeyboardInterrupt
                 progress.ended(None, arm, status)
+
+
+def _compile_ahead(work: Sequence[Batch]) -> None:
+    """Setting a run up hands its code to the other cores."""
+    pairs = {(arm.config["env"]["name"], arm.config["agent"]["name"]): arm for arm, _ in work}
+    for arm in pairs.values() if len(pairs) > 1 else ():
+        with suppress(Exception):  # the run will fail in the same way, and store why
+            Training(arm.setup, 0)
 
 
 @contextmanager

@@ -101,7 +101,6 @@ class Training:
         self.due = 0  # the next point, in units of the budget
         self.step = self.episode = 0
         self.done = False
-        self.drive(0, 0)  # compiles
 
     @property
     def progress(self) -> float:

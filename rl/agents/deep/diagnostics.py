@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rl.core import Array, Clock
-from rl.jit import part
+from rl.jit import optional, part
 from rl.jit.vector import copy
 
 
@@ -17,6 +17,7 @@ class GradientCosine(NamedTuple):
     last: Array  # empty if it is not measured
     sums: Array  # of 1, and of the cosines
 
+    @optional
     def add(self, now: Array) -> None:
         lengths = math.sqrt(float(np.dot(now, now)) * float(np.dot(self.last, self.last)))
         if 0 < lengths < math.inf:

@@ -13,7 +13,8 @@ from rl.agents.explorers import Explorer
 from rl.agents.replay import Replay
 from rl.agents.schedule import Schedule
 from rl.core import Array, Clock, Observation, Transition
-from rl.jit import part
+from rl.jit import part, shared
+from rl.jit.vector import Vector
 from rl.nets.backend import Network
 
 
@@ -43,7 +44,8 @@ class Dqn(NamedTuple):
     def q_values(self, obs: Observation) -> Array:
         return self.values(np.asarray(obs).reshape(1, -1), False)
 
-    def values(self, obs: Array, noisy: bool) -> Array:
+    @shared
+    def values(self, obs: Array, noisy: bool) -> Vector:
         return self.objective.q_values(self.net.predict(self.features.encode(obs), noisy), obs)[0]
 
     def act(self, obs: Observation, clock: Clock) -> int:
@@ -58,6 +60,7 @@ class Dqn(NamedTuple):
         if self.target_every and step % self.target_every == 0:
             self.target.polyak_update(self.net, self.tau)
 
+    @shared
     def update(self, clock: Clock) -> None:
         rows, weights = self.replay.sample(self.beta.at(clock))
         batch = self.replay.gather(rows)

@@ -10,7 +10,7 @@ from rl.agents.encode import ArrayFeatures, StateFeatures
 from rl.agents.proxy import Proxy
 from rl.agents.tally import Tally
 from rl.core import Array
-from rl.jit import kernel, part
+from rl.jit import kernel, optional_kernel, part
 from rl.jit.vector import f32
 
 
@@ -37,7 +37,10 @@ class Objective(NamedTuple):
     def by_action(self, outputs: Array) -> Array:
         """A row of the head's width for each example and action."""
         z = outputs.reshape(len(outputs), self.n_actions + self.dueling, self.head.width)
-        return (_add_advantages(z) if self.dueling else z).reshape(-1, self.head.width)
+        q = np.empty((len(z), self.n_actions, self.head.width), f32) if self.dueling else z
+        if self.dueling:
+            _add_advantages(z, q)
+        return q.reshape(-1, self.head.width)
 
     def values(self, z: Array, obs: Array) -> Array:
         q = self.head.values(z).astype(f32).reshape(-1, self.n_actions)
@@ -66,11 +69,11 @@ def kept(net: object, objective: Objective) -> tuple[str, ...]:
     return ("net.weights", *["net.attributes"] * in_torch, *["objective.head"] * learns)
 
 
-@kernel
-def _add_advantages(z: Array) -> Array:
+@optional_kernel
+def _add_advantages(z: Array, q: Array) -> None:
     """Q(a) = V + A(a) − mean A, where V comes last in z."""
     n, actions, width = len(z), z.shape[1] - 1, z.shape[2]
-    q, base = np.empty((n, actions, width), f32), np.empty(width, f32)
+    base = np.empty(width, f32)
     for i in range(n):
         for k in range(width):
             base[k] = z[i, actions, k]
@@ -80,7 +83,6 @@ def _add_advantages(z: Array) -> Array:
         for action in range(actions):
             for k in range(width):
                 q[i, action, k] = base[k] + z[i, action, k]
-    return q
 
 
 @kernel

@@ -12,8 +12,8 @@ from rl.agents.explorers import Explorer
 from rl.agents.replay import GOES_ON
 from rl.agents.schedule import Schedule
 from rl.core import Array, Clock, Observation, Transition
-from rl.jit import part
-from rl.jit.vector import copy, f32
+from rl.jit import part, shared
+from rl.jit.vector import Matrix, copy, f32
 from rl.nets.backend import Network
 
 
@@ -42,7 +42,8 @@ class Pqn(NamedTuple):
     def q_values(self, obs: Observation) -> Array:
         return self.values(np.asarray(obs).reshape(1, -1), False)[0] / f32(self.reward_scale)
 
-    def values(self, obs: Array, noisy: bool) -> Array:
+    @shared
+    def values(self, obs: Array, noisy: bool) -> Matrix:
         return self.objective.q_values(self.net.predict(self.features.encode(obs), noisy), obs)
 
     def act(self, obs: Observation, clock: Clock) -> int:
@@ -68,6 +69,7 @@ class Pqn(NamedTuple):
         self.net.draw_noise()
         copy(self.values(self.rollout.next_obs, True).reshape(-1), self.next_q.reshape(-1))
 
+    @shared
     def fit(self, returns: Array, clock: Clock) -> None:
         size, parts = self.size, self.minibatches
         for _ in range(self.epochs):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from rl.core import Array
-from rl.jit import kernel, shared_kernel
+from rl.jit import kernel, optional_kernel
 from rl.jit.vector import exp, f32
 
 NAMES = "leaky_relu elu tanh sigmoid silu gelu gelu_tanh softplus mish clamp affine".split()  # noqa: SIM905
@@ -90,7 +90,7 @@ def _each(function: Callable[..., Pair], x: Array, a: f32, b: f32, y: Array, slo
         y[i], slopes[i] = function(x[i], a, b)
 
 
-@shared_kernel
+@optional_kernel
 def activate(kind: int, x: Array, a: f32, b: f32, y: Array, slopes: Array) -> None:
     """`kind` is a place in NAMES."""
     if kind == 0:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from rl.core import Array
-from rl.jit import kernel, reordering_kernel, shared_kernel
-from rl.jit.matmul import aligned, matmul, matmul_transposed, transpose
+from rl.jit import kernel, optional, optional_kernel, reordering_kernel
+from rl.jit.matmul import matmul, matmul_transposed, transpose
 from rl.jit.vector import borrowed, copy, f32
 from rl.nets.compiled.activations import activate
 
@@ -50,17 +50,9 @@ def _vector(flat: Array, start: int, size: int) -> Array:
     return flat[start : start + size] if start != NONE else flat[:0]
 
 
-@shared_kernel
-def forward(layers: Array, indices: Array, weights: Array, x: Array, width: int) -> Array:
-    """The tape, whose `width` floats for each example begin with its input."""
-    tape = aligned(len(x) * width)
-    copy(x.reshape(-1), tape)
-    _forward(layers, indices, weights, tape, len(x))
-    return tape
-
-
 @kernel
-def _forward(layers: Array, indices: Array, weights: Array, tape: Array, n: int) -> None:
+def forward(layers: Array, indices: Array, weights: Array, tape: Array, n: int) -> None:
+    """Fills the tape, which begins with the inputs of `n` examples."""
     tape = borrowed(tape)
     for layer in layers:
         rows, inputs, outputs = n * layer["rows"], layer["inputs"], layer["outputs"]
@@ -78,37 +70,28 @@ def _forward(layers: Array, indices: Array, weights: Array, tape: Array, n: int)
             gain, bias = _vector(weights, at, inputs), _vector(weights, layer["bias"], inputs)
             _norm(x, gain, bias, layer["a"], y)
         elif kind == MEAN:
-            for i in range(rows):
-                y[i, 0] = _mean(x[i])
+            _means(x, y)
         elif kind == ADD:
-            copy(x.reshape(-1), y.reshape(-1))
-            _add(_vector(tape, n * layer["other"], x.size), layer["a"], y.reshape(-1), True)
+            _add(x.ravel(), ONE, y.ravel(), False)
+            _add(_vector(tape, n * layer["other"], x.size), layer["a"], y.ravel(), True)
         else:
             slopes = _vector(tape, n * layer["other"], x.size)
-            activate(at, x.reshape(-1), layer["a"], layer["b"], y.reshape(-1), slopes)
-
-
-@shared_kernel
-def backward(
-    layers: Array, indices: Array, weights: Array, tape: Array, dy: Array, gradient: Array
-) -> None:
-    """Fills `gradient`, given the loss's gradient at the outputs."""
-    n, back = len(dy), aligned(len(tape))
-    copy(dy.reshape(-1), back[n * layers[-1]["target"] :])
-    _backward(layers, indices, weights, tape, back, n, gradient)
+            activate(at, x.ravel(), layer["a"], layer["b"], y.ravel(), slopes)
 
 
 @kernel
-def _backward(
+def backward(
     layers: Array, indices: Array, weights: Array, tape: Array, back: Array, n: int, gradient: Array
 ) -> None:
+    """Fills `gradient`. `back` is like the tape, and holds the loss's gradient at the outputs."""
     tape, back = borrowed(tape), borrowed(back)
-    for layer in layers[::-1]:
+    for k in range(len(layers) - 1, -1, -1):
+        layer = layers[k]
         rows, inputs, outputs = n * layer["rows"], layer["inputs"], layer["outputs"]
         x = _matrix(tape, n * layer["source"], rows, inputs)
         dy = _matrix(back, n * layer["target"], rows, outputs)
         total = _matrix(back, n * layer["source"], rows, inputs)
-        dx = np.empty_like(total) if layer["adds"] else total
+        dx = np.empty((rows, inputs), f32) if layer["adds"] else total
         kind, at = layer["kind"], layer["weights"]
         if kind == LINEAR:
             y = _matrix(tape, n * layer["target"], rows, outputs)
@@ -123,18 +106,16 @@ def _backward(
         elif kind == GATHER:
             _scatter(dy, indices[at : at + outputs], dx)
         elif kind == MEAN:
-            for i in range(rows):
-                for j in range(inputs):
-                    dx[i, j] = dy[i, 0] / f32(inputs)
+            _means_back(dy, dx)
         elif kind == ADD:
-            copy(dy.reshape(-1), dx.reshape(-1))
+            _add(dy.ravel(), ONE, dx.ravel(), False)
         else:
-            _multiply(dy.reshape(-1), _vector(tape, n * layer["other"], x.size), dx.reshape(-1))
+            _multiply(dy.ravel(), _vector(tape, n * layer["other"], x.size), dx.ravel())
         if layer["adds"]:
-            _add(dx.reshape(-1), ONE, total.reshape(-1), True)
+            _add(dx.ravel(), ONE, total.ravel(), True)
         if kind == ADD:
             second = _vector(back, n * layer["other"], x.size)
-            _add(dy.reshape(-1), layer["a"], second, layer["adds_other"])
+            _add(dy.ravel(), layer["a"], second, layer["adds_other"])
 
 
 @kernel
@@ -154,26 +135,26 @@ def _linear_back(
         matmul_transposed(dy, _matrix(weights, at, inputs, outputs), dx)
 
 
-@kernel
+@optional_kernel
 def _add(x: Array, factor: f32, total: Array, begun: bool) -> None:
     for i in range(len(x)):
         total[i] = total[i] + factor * x[i] if begun else factor * x[i]
 
 
-@kernel
+@optional_kernel
 def _multiply(a: Array, b: Array, product: Array) -> None:
     for i in range(len(a)):
         product[i] = a[i] * b[i]
 
 
-@kernel
+@optional_kernel
 def _transpose_each(x: Array, columns: int, y: Array) -> None:
     rows = x.shape[1] // columns
     for i in range(len(x)):
         transpose(x[i].reshape(rows, columns), y[i].reshape(columns, rows))
 
 
-@kernel
+@optional_kernel
 def _gather(x: Array, index: Array, y: Array) -> None:
     """An index past the end stands for padding."""
     padded = np.zeros(x.shape[1] + 1, f32)
@@ -183,7 +164,7 @@ def _gather(x: Array, index: Array, y: Array) -> None:
             y[i, j] = padded[index[j]]
 
 
-@kernel
+@optional_kernel
 def _scatter(dy: Array, index: Array, dx: Array) -> None:
     for i in range(len(dx)):
         padded = np.zeros(dx.shape[1] + 1, f32)
@@ -200,6 +181,19 @@ def _mean(x: Array) -> f32:
     return total / f32(len(x))
 
 
+@optional_kernel
+def _means(x: Array, y: Array) -> None:
+    for i in range(len(x)):
+        y[i, 0] = _mean(x[i])
+
+
+@optional_kernel
+def _means_back(dy: Array, dx: Array) -> None:
+    for i in range(len(dx)):
+        for j in range(dx.shape[1]):
+            dx[i, j] = dy[i, 0] / f32(dx.shape[1])
+
+
 @reordering_kernel
 def _standardize(x: Array, epsilon: f32, y: Array) -> f32:
     """Gives the factor that it applied."""
@@ -212,7 +206,7 @@ def _standardize(x: Array, epsilon: f32, y: Array) -> f32:
     return scale
 
 
-@kernel
+@optional_kernel
 def _norm(x: Array, gain: Array, bias: Array, epsilon: f32, y: Array) -> None:
     for i in range(len(x)):
         _standardize(x[i], epsilon, y[i])
@@ -223,6 +217,7 @@ def _norm(x: Array, gain: Array, bias: Array, epsilon: f32, y: Array) -> None:
 
 
 @reordering_kernel
+@optional
 def _norm_back(
     x: Array, gain: Array, epsilon: f32, dy: Array, dx: Array, d_gain: Array, d_bias: Array
 ) -> None:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rl.core import Array
-from rl.jit import kernel, part
-from rl.jit.vector import f32
+from rl.jit import kernel, part, shared
+from rl.jit.matmul import aligned
+from rl.jit.vector import Matrix, Vector, copy, f32
 from rl.nets.compiled.graph import Graph, Program
 from rl.nets.compiled.layers import backward, forward
 from rl.nets.compiled.noise import extend_gradient, perturb
@@ -30,8 +31,7 @@ class CompiledNet(NamedTuple):
 
     def draw_noise(self) -> None:
         if self.is_noisy():
-            draws = self.rng.standard_normal(len(self.noise))
-            perturb(self.program.noisy, draws, self.weights, self.noise, self.perturbed)
+            perturb(self.program.noisy, self.rng, self.weights, self.noise, self.perturbed)
 
     def predict(self, x: Array, noisy: bool) -> Array:
         return self.run(self.perturbed if noisy else self.weights, x)[0]
@@ -39,21 +39,27 @@ class CompiledNet(NamedTuple):
     def forward(self, x: Array) -> tuple[Array, Array]:
         return self.run(self.perturbed, x)
 
-    def run(self, weights: Array, x: Array) -> tuple[Array, Array]:
+    @shared
+    def run(self, weights: Array, x: Array) -> tuple[Matrix, Vector]:
         program, n = self.program, len(x)
-        tape = forward(program.layers, program.indices, weights, x, program.width)
+        tape = aligned(n * program.width)
+        copy(x.reshape(-1), tape)
+        forward(program.layers, program.indices, weights, tape, n)
         start = n * program.layers[-1]["target"]
         return tape[start : start + n * program.outputs].reshape(n, program.outputs), tape
 
+    @shared
     def backward(self, tape: Array, dy: Array) -> None:
-        program = self.program
-        backward(program.layers, program.indices, self.perturbed, tape, dy, self.gradient)
+        program, n, back = self.program, len(dy), aligned(len(tape))
+        copy(dy.reshape(-1), back[n * program.layers[-1]["target"] :])
+        backward(program.layers, program.indices, self.perturbed, tape, back, n, self.gradient)
         if self.is_noisy():
             extend_gradient(program.noisy, self.noise, self.gradient)
 
     def flat_gradient(self) -> Array:
         return self.gradient
 
+    @shared
     def step(self, lr: float) -> None:
         self.updates[0] += 1
         optimize(self.settings, self.updates[0], lr, self.weights, self.gradient, self.moments)

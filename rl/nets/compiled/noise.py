@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from rl.core import Array
-from rl.jit import kernel, shared_kernel
+from rl.jit import kernel, optional_kernel
 from rl.jit.vector import copy, f32
 
 NOISY = np.dtype(
@@ -28,9 +28,11 @@ def _row(layer: Any, noise: Array, i: int) -> tuple[f32, Array]:
     return noise[layer["noise"] + i], noise[layer["noise"] + layer["inputs"] :]
 
 
-@shared_kernel
-def perturb(noisy: Array, draws: Array, weights: Array, noise: Array, perturbed: Array) -> None:
-    for i, draw in enumerate(draws):
+@optional_kernel
+def perturb(
+    noisy: Array, rng: np.random.Generator, weights: Array, noise: Array, perturbed: Array
+) -> None:
+    for i, draw in enumerate(rng.standard_normal(len(noise))):
         noise[i] = np.copysign(np.sqrt(abs(f32(draw))), f32(draw))
     copy(weights, perturbed)
     for layer in noisy:
@@ -42,7 +44,7 @@ def perturb(noisy: Array, draws: Array, weights: Array, noise: Array, perturbed:
                 row[j] += sigma[j] * (factor * columns[j])
 
 
-@shared_kernel
+@optional_kernel
 def extend_gradient(noisy: Array, noise: Array, gradient: Array) -> None:
     """From each μ to its σ."""
     for layer in noisy:

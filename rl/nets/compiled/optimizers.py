@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Meta
 
 from rl.core import Array, NonNegative
-from rl.jit import kernel, part, shared_kernel
+from rl.jit import kernel, optional_kernel, part
 from rl.jit.vector import f32
 
 ADAM, RADAM, RMSPROP, SGD = range(4)
@@ -35,11 +35,23 @@ class Settings(NamedTuple):
     max_norm: float = math.inf  # of the gradient
 
 
-@shared_kernel
+@kernel
 def optimize(
     s: Settings, t: int, lr: float, weights: Array, gradient: Array, moments: Array
 ) -> None:
     """The t-th update, counting from 1."""
+    if s.maximize or s.max_norm < math.inf or s.weight_decay:
+        _clip_and_decay(s, lr, weights, gradient)
+    if s.kind == SGD:
+        _sgd(s, t, f32(lr), weights, gradient, moments[0])
+    elif s.kind == RMSPROP:
+        _rmsprop(s, f32(lr), weights, gradient, moments[0], moments[1], moments[2])
+    else:
+        _adam(s, t, lr, weights, gradient, moments[0], moments[1], moments[2])
+
+
+@optional_kernel
+def _clip_and_decay(s: Settings, lr: float, weights: Array, gradient: Array) -> None:
     scale = -1.0 if s.maximize else 1.0
     if s.max_norm < math.inf:
         scale *= min(1.0, s.max_norm / (math.sqrt(np.dot(gradient, gradient)) + 1e-6))
@@ -49,12 +61,6 @@ def optimize(
         for i in range(len(weights)):
             gradient[i] = f32(scale) * gradient[i] + pull * weights[i]
             weights[i] *= shrink
-    if s.kind == SGD:
-        _sgd(s, t, f32(lr), weights, gradient, moments[0])
-    elif s.kind == RMSPROP:
-        _rmsprop(s, f32(lr), weights, gradient, moments[0], moments[1], moments[2])
-    else:
-        _adam(s, t, lr, weights, gradient, moments[0], moments[1], moments[2])
 
 
 @kernel
@@ -98,7 +104,7 @@ def _adam(
         weights[i] -= step * means[i] / (np.sqrt(squares[i]) + eps if adapts else f32(1))
 
 
-@kernel
+@optional_kernel
 def _rmsprop(
     s: Settings, lr: f32, weights: Array, g: Array, velocity: Array, squares: Array, means: Array
 ) -> None:
@@ -115,7 +121,7 @@ def _rmsprop(
         weights[i] -= lr * change
 
 
-@kernel
+@optional_kernel
 def _sgd(s: Settings, t: int, lr: f32, weights: Array, g: Array, velocity: Array) -> None:
     momentum, share = f32(s.momentum), f32(1 - s.dampening if t > 1 and s.momentum else 1)
     for i in range(len(g)):

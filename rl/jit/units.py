@@ -1,0 +1,198 @@
+"""A *unit* is a piece of machine code, which is compiled once and then kept on disk.
+
+Python calls an *entry*. Compiled code calls a *shared* unit, through a slot that is filled at the
+first call, so what a run never calls is never compiled.
+"""
+
+import ctypes
+import pickle
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import cache, cached_property, partial
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
+
+from llvmlite import binding as llvm
+from llvmlite import ir
+from numba.core import cgutils, compiler, serialize, types
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
+from numba.core.typing.asnumbatype import as_numba_type
+from numba.extending import intrinsic
+
+from rl import cache_files, locks
+from rl.jit import ahead, disk, lowering, parts
+from rl.origin import sources
+
+_compile_seconds = 0.0  # that this process has spent on compiling, or on loading machine code
+_by_symbol: dict[str, "Unit"] = {}
+listeners: list[Callable[[bool], None]] = []  # told when compiling begins and ends
+
+
+def clock() -> float:
+    """Seconds, on a clock that stands still while code is compiled."""
+    return time.perf_counter() - _compile_seconds
+
+
+class Unit:
+    """An entry takes the address of the parts that are `held`, and then a tuple of `args`."""
+
+    def __init__(self, function: Any, held: Any, args: tuple[Any, ...]) -> None:
+        self.function, self.held, self.args = function, held, args
+        name = f"{function.__module__}.{function.__qualname__}"
+        self.symbol = f"tdlab_{sources.digest(f'{name}{held}{args}')}"
+        self.path = disk.path_of(self.symbol, function, (held, *args))
+        self._code: Any = None
+        self._submitted = False
+
+    def __reduce__(self) -> Any:
+        return unit, (getattr(self.function, "kernel", self.function), self.held, self.args)
+
+    def code(self) -> Any:
+        global _compile_seconds
+        began = clock()
+        with global_compiler_lock:
+            self._code = self._code or self._load() or self.make() or self._load()
+        _compile_seconds = time.perf_counter() - began  # which counts a nested compilation once
+        return self._code
+
+    def compile_ahead(self) -> None:
+        """Have another core compile it meanwhile."""
+        ours = disk.is_ours(self.function, (self.held, *self.args))
+        if ours and self.path and not (self._code or self._submitted):
+            self._submitted = True
+            ahead.submit(self)
+
+    def _load(self) -> Any:
+        if not (data := cache_files.read(self.path)):
+            return None
+        callees, data = pickle.loads(data)
+        for callee in callees:
+            callee.slot  # noqa: B018  It defines the symbol.
+        rtsys.initialize(cpu_target.target_context)
+        return compiler.CompileResult._rebuild(cpu_target.target_context, *pickle.loads(data))
+
+    def make(self, wait: bool = True) -> Any:
+        """Its code, or None if another process has compiled it, or is doing so and not `wait`."""
+        with ExitStack() as stack:
+            for listener in listeners:
+                listener(True)
+                stack.callback(listener, False)
+            with suppress(OSError):  # a read-only or full disk only costs time
+                if self.path:
+                    self.path.parent.mkdir(parents=True, exist_ok=True)
+                    while not (lock := locks.lock(self.path.with_suffix(".lock"), wait=False)):
+                        if not wait:
+                            return None
+                        ahead.work()
+                    stack.enter_context(lock)
+            if not (self._code or cache_files.read(self.path)):
+                with global_compiler_lock:
+                    self._code = self._store(self._compile())
+            return self._code
+
+    def _compile(self) -> Any:
+        library = lowering.Optimized(cpu_target.target_context.codegen(), self.symbol)
+        library.enable_object_caching()
+        if self.held is None:
+            return lowering.translate(self.function, self.args, self.returns, library)
+        kinds = types.int64, types.BaseTuple.from_types(self.args)
+        return lowering.translate(self._entry(), kinds, None, library, for_python=True)
+
+    def _entry(self) -> Any:
+        held, kinds = self.held, (*self.held, *self.args)
+        result, emit_call = callee(self.function, kinds, inline=False)
+
+        def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            address = builder.inttoptr(args[0], cgutils.voidptr_t)
+            values = [
+                parts.load_member(context, builder, held, address, i) for i in range(len(held))
+            ]
+            values += cgutils.unpack_tuple(builder, args[1], len(self.args))
+            return emit_call(context, builder, values)
+
+        @intrinsic
+        def call(_: Any, address: Any, rest: Any) -> Any:
+            return result(address, rest), emit
+
+        def entry(address: int, rest: Any) -> Any:
+            return call(address, rest)
+
+        entry.__qualname__ = f"{self.function.__qualname__}_{self.symbol}"  # names the machine code
+        return entry
+
+    def _store(self, code: Any) -> Any:
+        if self.path and not code.library.has_dynamic_globals:
+            data = serialize.dumps(code._reduce())
+            callees = [each for symbol, each in _by_symbol.items() if symbol.encode() in data]
+            cache_files.write(self.path, serialize.dumps((callees, data)))
+        return code
+
+    @cached_property
+    def returns(self) -> Any:
+        """From the annotation, so that a caller can be compiled first."""
+        return _declared(get_type_hints(self.function, include_extras=True)["return"])
+
+    @cached_property
+    def slot(self) -> Any:
+        """The code's address once it is there, and the Python function that puts it there."""
+
+        def fill() -> None:
+            code = self.code()
+            slot[0] = code.library.get_pointer_to_function(code.fndesc.llvm_func_name)
+
+        slot = (ctypes.c_void_p * 2)(None, id(fill))
+        self._fill, _by_symbol[self.slot_name] = fill, self
+        llvm.add_symbol(self.slot_name, ctypes.addressof(slot))
+        return slot
+
+    @property
+    def slot_name(self) -> str:
+        return f"slot_{self.symbol[6:]}"
+
+    def emit_call(self, context: Any, builder: Any, args: Any) -> Any:
+        self.slot  # noqa: B018
+        slot = builder.module.globals.get(self.slot_name) or ir.GlobalVariable(
+            builder.module, ir.ArrayType(cgutils.voidptr_t, 2), self.slot_name
+        )
+        address, fill = (cgutils.gep(builder, slot, 0, i) for i in (0, 1))
+        with cgutils.if_unlikely(builder, cgutils.is_null(builder, builder.load(address))):
+            python = context.get_python_api(builder)
+            done = python.call_function_objargs(builder.load(fill), [])
+            with cgutils.if_unlikely(builder, cgutils.is_null(builder, done)):
+                context.call_conv.return_exc(builder)
+            python.decref(done)
+        kind = context.call_conv.get_function_type(self.returns, self.args)
+        callee = builder.bitcast(builder.load(address), kind.as_pointer())
+        status, value = context.call_conv.call_function(
+            builder, callee, self.returns, self.args, args
+        )
+        with cgutils.if_unlikely(builder, status.is_error):
+            context.call_conv.return_status_propagate(builder, status)
+        return value
+
+
+def callee(function: Any, kinds: tuple[Any, ...], inline: bool) -> tuple[Any, Callable[..., Any]]:
+    """The type of its result, and what emits a call of it."""
+    if not hasattr(function, "sharing"):
+        lowered = lowering.lower(function, kinds, inline)
+        return lowered.signature.return_type, partial(lowering.emit_call, lowered)
+    shared = unit(function, None, kinds)
+    if function.sharing == "ahead":
+        shared.compile_ahead()
+    return shared.returns, shared.emit_call
+
+
+def _declared(hint: Any) -> Any:
+    if get_origin(hint) is tuple:
+        return types.BaseTuple.from_types(list(map(_declared, get_args(hint))))
+    return get_args(hint)[1] if get_origin(hint) is Annotated else as_numba_type(hint)
+
+
+def unit(function: Any, held: Any, args: tuple[Any, ...]) -> Unit:
+    """`held` is None for a shared one."""
+    return _unit(getattr(function, "function", function), held, args)
+
+
+_unit = cache(Unit)
