@@ -16,6 +16,7 @@ from numba.extending import intrinsic
 
 from rl.core import Array
 from rl.jit import kernel, optional_kernel, shared_kernel
+from rl.jit.vector import matrix
 
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
 TILED = "+avx2" in _FEATURES and not numba.config.DISABLE_JIT  # others lack masked loads
@@ -210,9 +211,9 @@ def matmul_transposed(a: Array, b: Array, out: Array) -> None:
         return
     flips = a.size + out.size < b.size  # then out.T = b @ a.T moves fewer numbers
     left, right = (b, a) if flips else (a, b)
-    turned = aligned(right.size).reshape(right.shape[1], len(right))
+    turned = matrix(aligned(right.size), 0, right.shape[1], len(right))
     transpose(right, turned)
-    product = aligned(out.size).reshape(len(b), len(a)) if flips else out
+    product = matrix(aligned(out.size), 0, len(b), len(a)) if flips else out
     matmul(left, turned, out[0, :0], np.float32(-np.inf), product)
     if flips:
         transpose(product, out)

@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 import numpy as np
-from numba import float32
+from numba import float32, float64, intp
 from numba.extending import intrinsic, overload
 
 from rl.core import Array
@@ -11,6 +11,7 @@ from rl.jit import kernel
 
 f32 = np.float32
 Vector = Annotated[Array, float32[::1]]
+Doubles = Annotated[Array, float64[::1]]
 Matrix = Annotated[Array, float32[:, ::1]]
 _ROUNDER = f32(1.5 * 2**23)  # adding it leaves a whole number in the last bits
 
@@ -32,6 +33,33 @@ def copy(source: Array, to: Array) -> None:
     """Several times as fast as a compiled `to[:] = source`."""
     for i in range(len(source)):
         to[i] = source[i]
+
+
+@intrinsic
+def _view(_: Any, kind: Any, start: Any, rows: Any, columns: Any) -> Any:
+    result = kind.copy(ndim=2)
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        flat = context.make_array(kind)(context, builder, args[0])
+        view, size = context.make_array(result)(context, builder), flat.itemsize
+        data, strides = builder.gep(flat.data, [args[1]]), [builder.mul(args[3], size), size]
+        context.populate_array(
+            view, data=data, shape=args[2:], strides=strides, itemsize=size, meminfo=flat.meminfo
+        )
+        context.nrt.incref(builder, result, view._getvalue())
+        return view._getvalue()
+
+    return (result(kind, intp, intp, intp), emit) if kind.layout == "C" else None
+
+
+def matrix(flat: Array, start: int, rows: int, columns: int) -> Array:
+    """A view of a contiguous array. Compiled, it checks nothing, and costs less than `reshape`."""
+    return flat.reshape(-1)[start : start + rows * columns].reshape(rows, columns)
+
+
+@overload(matrix)
+def _matrix(flat, start, rows, columns):  # type: ignore[no-untyped-def]
+    return lambda flat, start, rows, columns: _view(flat, start, rows, columns)
 
 
 def borrowed(argument: Array) -> Array:

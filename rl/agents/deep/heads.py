@@ -6,8 +6,8 @@ import numpy as np
 
 from rl.agents.deep.losses import Loss
 from rl.core import Array, Clock
-from rl.jit import kernel, part, reordering_kernel
-from rl.jit.vector import borrowed, exp, f32
+from rl.jit import kernel, part, reordering_kernel, shared
+from rl.jit.vector import Doubles, Matrix, borrowed, exp, f32
 
 ZERO, HALF, ONE = f32(0), f32(0.5), f32(1)
 
@@ -33,10 +33,13 @@ class Mean(NamedTuple):
     width: int = 1
 
     def values(self, z: Array) -> Array:
-        return z.reshape(-1).copy()
+        return z.ravel().copy()
 
-    def loss(self, z: Array, reward: Array, discount: Array, next_z: Array) -> tuple[Array, Array]:
-        losses, gradient = np.empty(len(z)), np.empty_like(z)
+    @shared
+    def loss(
+        self, z: Array, reward: Array, discount: Array, next_z: Array
+    ) -> tuple[Doubles, Matrix]:
+        losses, gradient = np.empty(len(z)), np.empty(z.shape, z.dtype)
         for i in range(len(z)):
             error = z[i, 0] - (reward[i] + discount[i] * next_z[i, 0])
             losses[i], gradient[i, 0] = self.measure.loss(error)

@@ -10,8 +10,8 @@ from rl.agents.encode import ArrayFeatures, StateFeatures
 from rl.agents.proxy import Proxy
 from rl.agents.tally import Tally
 from rl.core import Array
-from rl.jit import kernel, optional_kernel, part
-from rl.jit.vector import f32
+from rl.jit import optional_kernel, part, shared_kernel
+from rl.jit.vector import Doubles, Matrix, f32, matrix
 
 
 class Targets(NamedTuple):
@@ -36,14 +36,16 @@ class Objective(NamedTuple):
 
     def by_action(self, outputs: Array) -> Array:
         """A row of the head's width for each example and action."""
-        z = outputs.reshape(len(outputs), self.n_actions + self.dueling, self.head.width)
-        q = np.empty((len(z), self.n_actions, self.head.width), f32) if self.dueling else z
-        if self.dueling:
-            _add_advantages(z, q)
-        return q.reshape(-1, self.head.width)
+        n, width = len(outputs) * self.n_actions, self.head.width
+        if not self.dueling:
+            return matrix(outputs, 0, n, width)
+        z = np.empty((n, width), f32)
+        _add_advantages(outputs, self.n_actions, z)
+        return z
 
     def values(self, z: Array, obs: Array) -> Array:
-        q = self.head.values(z).astype(f32).reshape(-1, self.n_actions)
+        flat = self.head.values(z).astype(f32)
+        q = matrix(flat, 0, len(flat) // self.n_actions, self.n_actions)
         self.features.mask(q, obs)
         return q
 
@@ -53,12 +55,9 @@ class Objective(NamedTuple):
         """The weighted mean loss's gradient at the outputs, and each example's priority."""
         z = pick(self.by_action(outputs), actions)
         losses, dz = self.head.loss(z, targets.shift, targets.discount, targets.next_z)
-        loss, q = (weights * losses).mean(), self.head.values(z)
-        if not abs(loss) < np.inf:
-            raise FloatingPointError("the loss is no longer finite")
-        self.tally.add(loss, q.mean())
-        dy = _spread(dz, weights, actions, self.n_actions, self.dueling)
-        return dy, q - targets.mean if self.head.width == 1 else losses.astype(np.float64)
+        q, single = self.head.values(z), self.head.width == 1
+        priorities = _tally(self.tally, losses, weights, q, targets.mean, single)
+        return _spread(dz, weights, actions, self.n_actions, self.dueling), priorities
 
 
 def kept(net: object, objective: Objective) -> tuple[str, ...]:
@@ -69,10 +68,26 @@ def kept(net: object, objective: Objective) -> tuple[str, ...]:
     return ("net.weights", *["net.attributes"] * in_torch, *["objective.head"] * learns)
 
 
+@shared_kernel
+def _tally(
+    tally: Tally, losses: Array, weights: Array, q: Array, targets: Array, by_error: bool
+) -> Doubles:
+    """Logs the batch, and gives each example's priority: its TD error, or else its loss."""
+    loss, value, priorities = 0.0, 0.0, np.empty(len(q))
+    for i in range(len(q)):
+        loss, value = loss + weights[i] * losses[i], value + q[i]
+        priorities[i] = q[i] - targets[i] if by_error else losses[i]
+    if not abs(loss) < np.inf:
+        raise FloatingPointError("the loss is no longer finite")
+    tally.add(loss / len(q), value / len(q))
+    return priorities
+
+
 @optional_kernel
-def _add_advantages(z: Array, q: Array) -> None:
-    """Q(a) = V + A(a) − mean A, where V comes last in z."""
-    n, actions, width = len(z), z.shape[1] - 1, z.shape[2]
+def _add_advantages(outputs: Array, actions: int, values: Array) -> None:
+    """Q(a) = V + A(a) − mean A, where V is the last of an example's outputs."""
+    n, width = len(outputs), values.shape[1]
+    z, q = outputs.reshape(n, actions + 1, width), values.reshape(n, actions, width)
     base = np.empty(width, f32)
     for i in range(n):
         for k in range(width):
@@ -85,8 +100,8 @@ def _add_advantages(z: Array, q: Array) -> None:
                 q[i, action, k] = base[k] + z[i, action, k]
 
 
-@kernel
-def pick(z: Array, actions: Array) -> Array:
+@shared_kernel
+def pick(z: Array, actions: Array) -> Matrix:
     picked, n_actions = np.empty((len(actions), z.shape[1]), f32), len(z) // len(actions)
     for i, action in enumerate(actions):
         for k in range(z.shape[1]):
@@ -94,8 +109,8 @@ def pick(z: Array, actions: Array) -> Array:
     return picked
 
 
-@kernel
-def _spread(dz: Array, weights: Array, actions: Array, n_actions: int, dueling: bool) -> Array:
+@shared_kernel
+def _spread(dz: Array, weights: Array, actions: Array, n_actions: int, dueling: bool) -> Matrix:
     """The gradient back through `pick` and `_add_advantages`."""
     n, width = dz.shape
     dy = np.zeros((n, n_actions + dueling, width), f32)
@@ -107,4 +122,4 @@ def _spread(dz: Array, weights: Array, actions: Array, n_actions: int, dueling: 
             share = scale if action == n_actions else -scale / f32(n_actions)
             for k in range(width):
                 dy[i, action, k] += share * dz[i, k]
-    return dy.reshape(n, -1)
+    return matrix(dy, 0, n, dy.size // n)

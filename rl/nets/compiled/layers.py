@@ -10,7 +10,7 @@ import numpy as np
 from rl.core import Array
 from rl.jit import kernel, optional, optional_kernel, reordering_kernel
 from rl.jit.matmul import matmul, matmul_transposed, transpose
-from rl.jit.vector import borrowed, copy, f32
+from rl.jit.vector import borrowed, copy, f32, matrix
 from rl.nets.compiled.activations import activate
 
 LINEAR, GATHER, NORM, ACTIVATION, ADD, MEAN = range(6)
@@ -41,11 +41,6 @@ ZERO, ONE, NO_FLOOR = f32(0), f32(1), f32(-np.inf)
 
 
 @kernel
-def _matrix(flat: Array, start: int, rows: int, columns: int) -> Array:
-    return flat[start : start + rows * columns].reshape(rows, columns)
-
-
-@kernel
 def _vector(flat: Array, start: int, size: int) -> Array:
     return flat[start : start + size] if start != NONE else flat[:0]
 
@@ -56,12 +51,12 @@ def forward(layers: Array, indices: Array, weights: Array, tape: Array, n: int) 
     tape = borrowed(tape)
     for layer in layers:
         rows, inputs, outputs = n * layer["rows"], layer["inputs"], layer["outputs"]
-        x = _matrix(tape, n * layer["source"], rows, inputs)
-        y = _matrix(tape, n * layer["target"], rows, outputs)
+        x = matrix(tape, n * layer["source"], rows, inputs)
+        y = matrix(tape, n * layer["target"], rows, outputs)
         kind, at = layer["kind"], layer["weights"]
         if kind == LINEAR:
             bias = _vector(weights, layer["bias"], outputs)
-            matmul(x, _matrix(weights, at, inputs, outputs), bias, layer["a"], y)
+            matmul(x, matrix(weights, at, inputs, outputs), bias, layer["a"], y)
         elif kind == GATHER and layer["other"]:
             _transpose_each(x, layer["other"], y)
         elif kind == GATHER:
@@ -88,13 +83,13 @@ def backward(
     for k in range(len(layers) - 1, -1, -1):
         layer = layers[k]
         rows, inputs, outputs = n * layer["rows"], layer["inputs"], layer["outputs"]
-        x = _matrix(tape, n * layer["source"], rows, inputs)
-        dy = _matrix(back, n * layer["target"], rows, outputs)
-        total = _matrix(back, n * layer["source"], rows, inputs)
+        x = matrix(tape, n * layer["source"], rows, inputs)
+        dy = matrix(back, n * layer["target"], rows, outputs)
+        total = matrix(back, n * layer["source"], rows, inputs)
         dx = np.empty((rows, inputs), f32) if layer["adds"] else total
         kind, at = layer["kind"], layer["weights"]
         if kind == LINEAR:
-            y = _matrix(tape, n * layer["target"], rows, outputs)
+            y = matrix(tape, n * layer["target"], rows, outputs)
             _linear_back(layer, x, y, weights, dy, dx, gradient)
         elif kind == NORM:
             to = _vector(gradient, at, inputs), _vector(gradient, layer["bias"], inputs)
@@ -123,16 +118,16 @@ def _linear_back(
     layer: Any, x: Array, y: Array, weights: Array, dy: Array, dx: Array, gradient: Array
 ) -> None:
     if layer["a"] == ZERO:  # a ReLU is part of it
-        after, slopes = y.reshape(-1), dy.reshape(-1)
+        after, slopes = y.ravel(), dy.ravel()
         for i in range(len(after)):
             slopes[i] = slopes[i] if after[i] > ZERO else ZERO
     at, inputs, outputs = layer["weights"], layer["inputs"], layer["outputs"]
-    matmul(x.T, dy, gradient[:0], NO_FLOOR, _matrix(gradient, at, inputs, outputs))
+    matmul(x.T, dy, gradient[:0], NO_FLOOR, matrix(gradient, at, inputs, outputs))
     if layer["bias"] != NONE:
         ones = np.ones((1, len(dy)), f32)
-        matmul(ones, dy, gradient[:0], NO_FLOOR, _matrix(gradient, layer["bias"], 1, outputs))
+        matmul(ones, dy, gradient[:0], NO_FLOOR, matrix(gradient, layer["bias"], 1, outputs))
     if layer["flows"]:
-        matmul_transposed(dy, _matrix(weights, at, inputs, outputs), dx)
+        matmul_transposed(dy, matrix(weights, at, inputs, outputs), dx)
 
 
 @optional_kernel
@@ -151,7 +146,7 @@ def _multiply(a: Array, b: Array, product: Array) -> None:
 def _transpose_each(x: Array, columns: int, y: Array) -> None:
     rows = x.shape[1] // columns
     for i in range(len(x)):
-        transpose(x[i].reshape(rows, columns), y[i].reshape(columns, rows))
+        transpose(matrix(x[i], 0, rows, columns), matrix(y[i], 0, columns, rows))
 
 
 @optional_kernel

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rl.core import Array
-from rl.jit import kernel, part, shared
+from rl.jit import part, shared, shared_kernel
 from rl.jit.matmul import aligned
-from rl.jit.vector import Matrix, Vector, copy, f32
+from rl.jit.vector import Matrix, Vector, copy, f32, matrix
 from rl.nets.compiled.graph import Graph, Program
 from rl.nets.compiled.layers import backward, forward
 from rl.nets.compiled.noise import extend_gradient, perturb
@@ -43,15 +43,15 @@ class CompiledNet(NamedTuple):
     def run(self, weights: Array, x: Array) -> tuple[Matrix, Vector]:
         program, n = self.program, len(x)
         tape = aligned(n * program.width)
-        copy(x.reshape(-1), tape)
+        copy(x.ravel(), tape)
         forward(program.layers, program.indices, weights, tape, n)
         start = n * program.layers[-1]["target"]
-        return tape[start : start + n * program.outputs].reshape(n, program.outputs), tape
+        return matrix(tape, start, n, program.outputs), tape
 
     @shared
     def backward(self, tape: Array, dy: Array) -> None:
         program, n, back = self.program, len(dy), aligned(len(tape))
-        copy(dy.reshape(-1), back[n * program.layers[-1]["target"] :])
+        copy(dy.ravel(), back[n * program.layers[-1]["target"] :])
         backward(program.layers, program.indices, self.perturbed, tape, back, n, self.gradient)
         if self.is_noisy():
             extend_gradient(program.noisy, self.noise, self.gradient)
@@ -75,7 +75,7 @@ class CompiledNet(NamedTuple):
         return self._replace(weights=weights, perturbed=perturbed, noise=self.noise.copy())
 
 
-@kernel
+@shared_kernel
 def _blend(weights: Array, source: Array, tau: float) -> None:
     for i in range(len(weights)):
         weights[i] = f32(1 - tau) * weights[i] + f32(tau) * source[i]
