@@ -6,7 +6,16 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from rl.core import EPISODE, Actor, Agent, Array, Clock, Env, Observation, Spec, Transition
-from rl.jit import bind, bind_methods, compilable, kernel, part, shared, shared_kernel
+from rl.jit import (
+    bind,
+    bind_methods,
+    compilable,
+    compile_ahead,
+    kernel,
+    part,
+    shared,
+    shared_kernel,
+)
 from rl.jit.many import many
 
 STEP, EPISODES, FILLED = range(3)
@@ -111,7 +120,8 @@ def driver(envs: Sequence[Env], agent: Actor, track: Track) -> Callable[[int, in
         together = many([bind_methods(env, "reset", "step") for env in envs])
     if len(envs) > 1 and getattr(getattr(envs[-1], "spec", None), "masked", False):
         together = _Turns(envs)
-    drive: Any = bind(loop, together, agent, track, like=(0, 0))
+    drive: Any = bind(loop, together, agent, track)
+    compile_ahead(drive, 0, 0)
     drive.envs = envs  # which must outlive it
     return drive
 

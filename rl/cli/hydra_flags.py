@@ -21,7 +21,7 @@ def jobs(request: Request) -> list[Config]:
 
 
 def show_config(request: Request, which: str, package: str | None) -> None:
-    own: Any = OmegaConf.to_container(Hydra.get_sanitized_hydra_cfg(request.base.composed))
+    own: Any = OmegaConf.to_container(Hydra.get_sanitized_hydra_cfg(request.base.composed()))
     shown = (
         [own]
         if which == "hydra"

@@ -1,7 +1,7 @@
 """The Hydra side: the search path, and composing config groups."""
 
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from rl.config import hydra_keys
+from rl.config import hydra_keys, remembered
 from rl.config.precedence import Base, File, settle
 from rl.config.tree import Config
 from rl.config.words import Word
@@ -78,26 +78,25 @@ class Composer:
         self.loader = _Loader(search)
         self.hydra_words: list[str] = []
         self._composed: dict[str, Base] = {}
-        self._repository: Any = None
+        self._options: dict[str, list[str]] = {}
         sources.search(sources.homes(own))
 
-    @property
+    @cached_property
     def repository(self) -> Any:
         """With the folders that `hydra.searchpath` adds."""
-        if self._repository is None:
-            try:
-                create = self.loader._parse_overrides_and_create_caching_repo
-                self._repository = create(self.name, self.hydra_words)[1]
-            except _BAD_CONFIG as error:
-                raise _refusal(error) from None
-        return self._repository
-
-    @cached_property
-    def _agents(self) -> list[str]:
-        return self.options("agent")
+        primary = next((x for d in self.dirs if (x := d / f"{self.name}.yaml").is_file()), None)
+        if primary and b"hydra" not in primary.read_bytes() and not self.hydra_words:
+            return self.loader.repository  # it adds none, and asking takes longer than a short run
+        try:
+            create = self.loader._parse_overrides_and_create_caching_repo
+            return create(self.name, self.hydra_words)[1]
+        except _BAD_CONFIG as error:
+            raise _refusal(error) from None
 
     def options(self, group: str) -> list[str]:
-        return self.repository.get_group_options(group.partition("@")[0], ObjectType.CONFIG)
+        if (group := group.partition("@")[0]) not in self._options:
+            self._options[group] = self.repository.get_group_options(group, ObjectType.CONFIG)
+        return self._options[group]
 
     def is_group(self, key: str) -> bool:
         return "." not in key.partition("@")[0] and bool(self.options(key))
@@ -139,7 +138,14 @@ class Composer:
                 for name in pick.option if isinstance(pick.option, list) else [pick.option]:
                     if name is not None or pick.group in ("env", "agent"):
                         self._check_option(pick.group, name)
-            self._composed[key] = self._settle(*self._load_picks(picks))
+            request = repr((self.name, picks, self.hydra_words))
+            if not (composed := remembered.recall(request, self.dirs)):
+                overrides, loaded = self._load_picks(picks)
+                config: Any = OmegaConf.to_container(loaded)
+                composed = remembered.Composed(overrides, config, list(self.loader.merged))
+                if not self.hydra_words:
+                    remembered.remember(request, self.dirs, composed)
+            self._composed[key] = self._settle(*composed)
         return self._composed[key]
 
     def _load_picks(self, picks: Sequence[Pick]) -> tuple[list[str], DictConfig]:
@@ -157,17 +163,17 @@ class Composer:
             except InputError:
                 raise error from None
 
-    def _settle(self, overrides: list[str], composed: DictConfig) -> Base:
-        config: Any = OmegaConf.to_container(composed)
-        chosen = config.pop("hydra")["runtime"]["choices"]
-        hydra_keys.check_files(self.loader.merged, chosen)
+    def _settle(self, overrides: list[str], config: Config, files: list[File]) -> Base:
+        hydra = config.pop("hydra")
+        hydra_keys.check_files(files, chosen := hydra["runtime"]["choices"])
         for group in "env", "agent":
             if not isinstance(config.get(group), dict):
                 raise InputError(f"{self.name}.yaml has no {group}; start its defaults with config")
             config[group]["name"] = chosen.get(group) or config[group].get("name", group)
         _fill(config, _plain_defaults())
-        base = settle(config, self.loader.merged, chosen.get("preset"), self._agents)
-        base.overrides, base.composed = overrides, composed
+        base = settle(config, files, chosen.get("preset"), partial(self.options, "agent"))
+        base.overrides, base.hydra = overrides, hydra
+        base.composed = cache(partial(self.load, overrides))
         return base
 
 

@@ -50,7 +50,7 @@ class Resolver:
         before = hydra.cfg  # the caller may be a Hydra app itself
         try:
             if "${hydra:" in repr(config):
-                hydra.set_config(self.composed)
+                hydra.set_config(self.composed())
             loaded = OmegaConf.create(config)
             OmegaConf.copy_cache(self.cache, loaded)
             yield loaded

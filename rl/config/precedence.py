@@ -5,7 +5,7 @@ preset, and the user's files and overrides. Hydra has merged the first and the l
 each layer between them sets only the keys that no higher one has.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any, NamedTuple
@@ -34,11 +34,12 @@ class Base:
     overlaid: set[str] = field(default_factory=set)  # those that an experiment file changes
     auto_defaults: bool = False
     overrides: list[str] = field(default_factory=list)  # of groups, as Hydra was given them
-    composed: Any = None  # by Hydra, with its own keys
+    hydra: Config = field(default_factory=dict)  # its own keys, with no interpolation resolved
+    composed: Any = None  # a function that gives Hydra's own result, which is slow
 
 
 def settle(
-    config: Config, files: Iterable[File], preset_name: str | None, agents: list[str]
+    config: Config, files: Iterable[File], preset_name: str | None, agents: Callable[[], list[str]]
 ) -> Base:
     env, agent = config["env"], config["agent"]
     task, name = env["name"], agent["name"]
@@ -71,9 +72,10 @@ def settle(
             elif key.split(".")[0] != group:
                 by_user.add(key)
                 base.overlaid |= set() if shipped or plain.get(key, value) == value else {key}
-    for section in own_sections - {"all", "tabular", base.family, *agents}:
-        if get_close_matches(section, ["tabular", *agents], cutoff=0.8):
-            raise unknown(f"agent in {task}'s settings", section, ["tabular", *agents])
+    for section in own_sections - {"all", "tabular", base.family}:
+        known = ["tabular", *agents()]
+        if section not in known and get_close_matches(section, known, cutoff=0.8):
+            raise unknown(f"agent in {task}'s settings", section, known)
     for layer in env.pop("tuned", None) or {}, preset.get(task, {}):
         for section, key, value in _settings(base, layer, own_sections):
             # An agent's file outranks what is meant for others too, and the user's all of ours.

@@ -1,6 +1,7 @@
 """A command's words, in Hydra's override grammar."""
 
 import math
+from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from rl.errors import InputError
 
 MAX_RUNS = 1_000_000
 TEXT_KEYS = {"out", "study", "note", "init_from", "env.map", "env.file"}
+_PARSER = OverridesParser.create()
 
 
 class Interval(NamedTuple):
@@ -48,7 +50,7 @@ def parse(text: str, searching: bool = False) -> Word:
     if key == "tags" and raw != "null" and "${" not in raw and prefix != "~":
         return Word(prefix, key, [split_tags(raw)], text)
     try:
-        override = OverridesParser.create().parse_overrides([text])[0]
+        override = (_override.__wrapped__ if "shuffle" in text else _override)(text)
     except HydraException:
         if key in TEXT_KEYS:  # a path may hold characters that the grammar lacks
             return Word(prefix, key, [raw], text)
@@ -77,6 +79,11 @@ def parse(text: str, searching: bool = False) -> Word:
     if not 0 < len(values) <= MAX_RUNS:
         raise InputError(f"'{text}' must give between 1 and {MAX_RUNS:,} values")
     return Word(prefix, key, values, text)
+
+
+@lru_cache(maxsize=256)
+def _override(text: str) -> Override:
+    return _PARSER.parse_overrides([text])[0]
 
 
 def _interval(sweep: Any, text: str, searching: bool) -> Interval:

@@ -11,7 +11,7 @@ from rl.core import Agent, Array
 from rl.envs.finite import Mdp, Tables
 from rl.exact.returns import expected_returns
 from rl.exact.solver import backup, optimize
-from rl.jit import bind, kernel, part, shared_kernel
+from rl.jit import bind, compile_ahead, kernel, part, shared_kernel
 from rl.loop import best, highest
 
 CHEAP = 2_000_000  # table entries that one measurement may visit
@@ -66,7 +66,7 @@ class Truth:
         self.period = math.ceil(len(t.next) * steps / CHEAP)  # in evaluations
 
     def meter(self, agent: Agent) -> Callable[[], dict[str, float]]:
-        score = bind(_score, agent, self.scorer, like=())
+        compile_ahead(score := bind(_score, agent, self.scorer))
         compares = self.finite and getattr(agent, "estimates_values", True)
 
         def measure() -> dict[str, float]:

@@ -4,7 +4,7 @@ A *part* is a NamedTuple of arrays, numbers, generators and other parts, with or
 A *kernel* is a function that is compiled even when Python calls it.
 """
 
-from rl.jit.entries import bind, bind_methods
+from rl.jit.entries import bind, bind_methods, compile_ahead
 from rl.jit.kernels import (
     kernel,
     optional,
@@ -14,13 +14,15 @@ from rl.jit.kernels import (
     shared_kernel,
 )
 from rl.jit.parts import compilable, is_part, part
-from rl.jit.units import clock
+from rl.jit.units import announce, clock
 
 __all__ = [
+    "announce",
     "bind",
     "bind_methods",
     "clock",
     "compilable",
+    "compile_ahead",
     "is_part",
     "kernel",
     "optional",

@@ -35,21 +35,25 @@ class _Entry(CPUDispatcher):
 entry_for: Callable[[Any, Any], Any] = cache(_Entry)
 
 
-def bind(function: Callable[..., Any], *parts: Any, like: Any = None) -> Callable[..., Any]:
+def bind(function: Callable[..., Any], *parts: Any) -> Callable[..., Any]:
     """`partial(function, *parts)`, compiled if all the parts can be.
 
     A call costs under a microsecond. The function must not return an array that belongs to the
-    parts. Given arguments `like` those to come, another core starts to compile it.
+    parts.
     """
     if numba.config.DISABLE_JIT or not all(map(compilable, parts)):
         return partial(function, *parts)
     pinned = pin(parts)
     memory, entry = np.frombuffer(pinned.memory, np.int64), entry_for(function, pinned.kind)
-    if like is not None and not entry.overloads:
-        unit(function, pinned.kind, tuple(map(numba.typeof, like))).compile_ahead()
     bound: Any = partial(entry, memory.ctypes.data)
     bound.keeps_alive = pinned
     return bound
+
+
+def compile_ahead(bound: Any, *args: Any) -> None:
+    """Have another core compile what `bind` gave, for arguments like these."""
+    if hasattr(bound, "keeps_alive") and not bound.func.overloads:
+        unit(bound.func.function, bound.func.held, tuple(map(numba.typeof, args))).compile_ahead()
 
 
 def bind_methods(value: Any, *names: str, same_types: bool = False) -> Any:

@@ -6,6 +6,7 @@ first call, so what a run never calls is never compiled.
 
 import ctypes
 import pickle
+import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -27,7 +28,14 @@ from rl.origin import sources
 
 _compile_seconds = 0.0  # that this process has spent on compiling, or on loading machine code
 _by_symbol: dict[str, "Unit"] = {}
-listeners: list[Callable[[bool], None]] = []  # told when compiling begins and ends
+
+
+@cache
+def announce() -> None:
+    print("Compiling to machine code. This takes a few seconds the first time.", file=sys.stderr)
+
+
+on_compile: Callable[[], None] = announce
 
 
 def clock() -> float:
@@ -75,10 +83,8 @@ class Unit:
 
     def make(self, wait: bool = True) -> Any:
         """Its code, or None if another process has compiled it, or is doing so and not `wait`."""
+        on_compile()
         with ExitStack() as stack:
-            for listener in listeners:
-                listener(True)
-                stack.callback(listener, False)
             with suppress(OSError):  # a read-only or full disk only costs time
                 if self.path:
                     self.path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,5 +1,6 @@
 """What a run was made with: library versions, and the state of its source in git."""
 
+import os
 import subprocess
 from collections import defaultdict
 from collections.abc import Iterable
@@ -11,6 +12,8 @@ import numba
 
 from rl.origin import sources
 from rl.origin.script import PYTHON
+
+_PACKAGE = f"{sources.PACKAGE}{os.sep}"
 
 
 def versions(libraries: Iterable[str]) -> dict[str, str]:
@@ -30,9 +33,22 @@ def _version(module: str) -> str:
 
 def git_state(paths: Iterable[Path]) -> tuple[dict[str, str], str]:
     """The commit of each repository that holds these files, and their uncommitted diff alone."""
+    own = frozenset(path for path in paths if not sources.is_installed(path))
+    if all(str(path).startswith(_PACKAGE) for path in own):
+        return _remembered(frozenset((path, path.stat().st_mtime_ns) for path in own))
+    return _git_state(own)
+
+
+@cache
+def _remembered(stamps: frozenset[tuple[Path, int]]) -> tuple[dict[str, str], str]:
+    """Git would be a third of a short call. Its answer holds while the files stay the same."""
+    return _git_state(path for path, _ in stamps)
+
+
+def _git_state(paths: Iterable[Path]) -> tuple[dict[str, str], str]:
     by_folder: dict[Path, list[str]] = defaultdict(list)
     by_root: dict[Path, list[str]] = defaultdict(list)
-    for path in sorted(path.resolve() for path in paths if not sources.is_installed(path)):
+    for path in sorted(path.resolve() for path in paths):
         ours = path.is_relative_to(sources.PACKAGE.resolve())
         by_folder[sources.PACKAGE if ours else path.parent].append(str(path))
     for folder, names in by_folder.items():

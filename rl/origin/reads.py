@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-_CODE = ".py", ".pyc", ".so", ".pyd", ".jit", ".nbi", ".nbc"
+_CODE = ".py", ".pyc", ".so", ".pyd", ".jit", ".tdlab", ".nbi", ".nbc"
 _SYSTEM = "/proc/", "/sys/", "/dev/", "/etc/", "/usr/share/", "/usr/lib/"
 by_module: dict[str, set[Path]] = defaultdict(set)  # what each one read as it was imported
 _watchers: list[set[Path]] = []

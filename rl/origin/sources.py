@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import importlib.util
+import json
 import pkgutil
 import re
 import site
@@ -17,19 +18,25 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from rl import cache_files
 from rl.origin import reads
 
 PACKAGE = Path(__file__).parents[1]
 # Our own code also imports plumbing, whose version cannot change a result.
 _NUMERICAL = {"numpy", "numba", "scipy", "torch", "gymnasium"}
 # These only check, explain, guess or look things up. What they make of a config is recorded.
-_PLUMBING = {"rl.errors", "rl.locks", "rl.jit.disk", "rl.config.schema", "rl.config.tree"}
+_PLUMBING = {"rl.errors", "rl.locks", "rl.config.schema", "rl.config.tree"}
+_PLUMBING |= {"rl.cache_files", "rl.cores", "rl.jit.ahead", "rl.jit.disk"}
 _PLUMBING |= {"rl.origin.reads", "rl.origin.sources", "rl.origin.module_state", "rl.training.cost"}
+_SITES = *site.getsitepackages(), site.getusersitepackages()
+_LIBRARIES = *_SITES, sysconfig.get_path("stdlib")
+_OWN_TEXT = Path(__file__).read_bytes()
 _STARTED = time.time()
 _IMPORTED_EARLIER = frozenset(sys.modules)
 _loaded: set[str] = set()  # the user's modules that we imported
 _stamps: dict[Path, int | None] = {}  # when those, and the files that they read, last changed
 _traced: set[str] = set()
+_others: dict[str, Any] = {}  # modules that are known not to be the user's
 _read_by: dict[str, set[Path]] = {}  # by config; a second build may find the data in a cache
 
 
@@ -56,7 +63,7 @@ def digest(text: str) -> str:
 
 
 def is_ours(module: str) -> bool:
-    return module.partition(".")[0] == "rl"
+    return module.startswith("rl.") or module == "rl"
 
 
 def users(modules: Iterable[str]) -> list[str]:
@@ -74,7 +81,7 @@ def search(folders: Iterable[str | Path]) -> None:
 
 
 def is_installed(path: Path) -> bool:
-    return str(path).startswith((*site.getsitepackages(), site.getusersitepackages()))
+    return str(path).startswith(_SITES)
 
 
 def modules_in(target: str) -> list[str]:
@@ -109,12 +116,13 @@ def watch(node: dict[str, Any]) -> Iterator[set[Path]]:
 
 def users_modules(names: Iterable[str]) -> Iterator[ModuleType]:
     """Those among these imported ones that are neither ours nor installed."""
-    libraries = *site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")
-    for name in users(names):
-        module = sys.modules[name]
-        path = vars(module).get("__file__") if type(module) is ModuleType else None
-        if path and name != "__main__" and not path.startswith(libraries):
-            yield module
+    for name in names:
+        if (module := sys.modules[name]) is not _others.get(name):
+            path = vars(module).get("__file__") if type(module) is ModuleType else None
+            if path and name != "__main__" and not (is_ours(name) or path.startswith(_LIBRARIES)):
+                yield module
+            elif path or type(module) is not ModuleType:
+                _others[name] = module
 
 
 def _note_loaded(modules: Iterable[str]) -> None:
@@ -153,6 +161,13 @@ def _drop_stale_bytecode(source: Path) -> None:
 
 def trace(roots: Iterable[str]) -> Code:
     """Follow imports from `roots`, without running any of them."""
+    roots = frozenset(roots)
+    if not users(roots) and (code := _trace_ours(roots)).is_fresh():
+        return code
+    return _trace(roots)
+
+
+def _trace(roots: frozenset[str]) -> Code:
     code = Code({}, {}, set())
     waiting, seen = list(roots), {"rl", "__main__"}
     while waiting:
@@ -161,7 +176,7 @@ def trace(roots: Iterable[str]) -> Code:
         if name in seen or top in sys.stdlib_module_names:
             continue
         seen.add(name)
-        spec = _find(name if is_ours(name) else top)
+        spec = _find_ours(name) if is_ours(name) else _find(top)
         if spec and not is_ours(name):
             if _is_library(spec):
                 code.libraries.add(top)
@@ -191,6 +206,9 @@ def _find(name: str) -> ModuleSpec | None:
     return next(filter(None, (finder.find_spec(name) for finder in finders)), None)
 
 
+_find_ours, _trace_ours = cache(_find), cache(_trace)
+
+
 def _is_library(top: ModuleSpec) -> bool:
     """Installed by pip or its like, in this environment or elsewhere on the path."""
     place = Path(next(iter(top.submodule_search_locations or [top.origin or ""])))
@@ -201,6 +219,15 @@ def _is_library(top: ModuleSpec) -> bool:
 
 @cache
 def _read(source: bytes, package: str, ours: bool) -> tuple[str, list[str]]:
+    """Its digest and its imports. Parsing all of ours would be a sixth of a short command."""
+    key = hashlib.sha256(repr((package, ours, sys.version)).encode() + _OWN_TEXT + source)
+    if data := cache_files.read(path := cache_files.folder() / f"{key.hexdigest()[:24]}.tdlab"):
+        return tuple(json.loads(data))
+    cache_files.write(path, json.dumps(found := _parse(source, package, ours)).encode())
+    return found
+
+
+def _parse(source: bytes, package: str, ours: bool) -> tuple[str, list[str]]:
     tree = ast.parse(source)
     statements = list(_statements(tree))
     # What our own code imports inside a function is an option, and a root when it is used.

@@ -43,6 +43,13 @@ class Arm:
         return self.setup.config
 
     @property
+    def kind(self) -> tuple[Any, ...]:
+        """The same for arms whose steps cost much the same, compared with the guess."""
+        env, agent = self.config["env"], self.config["agent"]
+        chosen = env.get("id"), env.get("game"), agent.get("backend"), agent.get("network")
+        return env["name"], agent["name"], self.built_in, *map(str, chosen)
+
+    @property
     def inputs(self) -> dict[str, str]:
         return {key: sources.digest(text) for key, text in self.setup.inputs.items()}
 

@@ -26,7 +26,7 @@ PAUSED |= {"REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT"}
 
 
 def wanted(request: Request) -> bool:
-    return request.base.composed.hydra.runtime.choices["hydra/launcher"] != "basic"
+    return request.base.hydra["runtime"]["choices"]["hydra/launcher"] != "basic"
 
 
 def pack(work: Sequence[Batch], seconds: float) -> list[list[Batch]]:
@@ -50,7 +50,7 @@ def run(work: Sequence[Batch], request: Request) -> None:
     home.mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(dir=home))
     overrides = [*request.base.overrides, f"hydra.sweep.dir='{folder}'", "hydra.output_subdir=null"]
-    if request.base.composed.hydra.launcher.get("max_num_timeout") == 0:
+    if request.base.composed().hydra.launcher.get("max_num_timeout") == 0:
         overrides.append(f"hydra.launcher.max_num_timeout={REQUEUES}")
         _wait_through_pauses()
     config = request.composer.load(overrides)

@@ -40,10 +40,16 @@ class Control:
     """How a signal handler or another thread steers a run."""
 
     checkpoint_seconds: float
-    on_progress: Callable[[float], None]
+    on_progress: Callable[[float, float], None]  # the share that is done, and `seconds`
     stop: bool = False
     save: bool = False
     resumable: bool = False  # whether a run is at work that will notice `stop`
+    began: float = 0.0
+
+    @property
+    def seconds(self) -> float:
+        """Of work on the latest run."""
+        return jit.clock() - self.began
 
     def poll(self) -> None:
         if self.stop:
@@ -74,7 +80,7 @@ def load_code(arm: Arm) -> None:
 
 def execute(arm: Arm, seed: int, control: Control, watch: Any = None) -> str:
     """The run's status, or `busy` if another process has it. Raises if the store is unwritable."""
-    run = arm.path(seed)
+    run, control.began = arm.path(seed), jit.clock()
     run.mkdir(parents=True, exist_ok=True)
     lock = files.claim(run)
     if lock is None:
@@ -192,7 +198,7 @@ def _train(training: Training, writer: RunWriter, control: Control, saver: Check
             writer.add_episodes(training.take_episodes())
         if now - flushed > FLUSH_SECONDS:
             writer.announce()
-            control.on_progress(training.progress)
+            control.on_progress(training.progress, control.seconds)
             flushed = now
         if control.save or saver.is_due(control.checkpoint_seconds):
             control.save = False

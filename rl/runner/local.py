@@ -1,13 +1,15 @@
 """Runs in this very process: for one run, which a debugger can then follow, or a quick sweep."""
 
 import signal
+import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from typing import Any
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from rl import chance
 from rl.planning.arm import Batch
@@ -19,8 +21,9 @@ from rl.training.run import Training
 def run(work: Sequence[Batch], checkpoint_seconds: float, progress: Progress, watch: Any) -> None:
     for arm, _ in work:
         job.load_code(arm)
-    control = job.Control(checkpoint_seconds, lambda share: progress.partial(None, arm, share))
-    with threadpool_limits(1), chance.aside(0), _stop_on_signals(control):
+    control = job.Control(checkpoint_seconds, lambda *done: progress.partial(None, arm, *done))
+    threads = _thread_pools(len(sys.modules)).limit(limits=1)
+    with threads, chance.aside(0), _stop_on_signals(control):
         _compile_ahead(work)
         for arm, seeds in work:
             for seed in seeds:
@@ -28,12 +31,18 @@ def run(work: Sequence[Batch], checkpoint_seconds: float, progress: Progress, wa
                     time.sleep(0.2)
                 if control.stop:
                     raise KeyboardInterrupt
-                progress.ended(None, arm, status)
+                progress.ended(None, arm, status, control.seconds)
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(_n_modules: int) -> ThreadpoolController:
+    """Finding them is slow, and only an import brings a new one."""
+    return ThreadpoolController()
 
 
 def _compile_ahead(work: Sequence[Batch]) -> None:
     """Setting a run up hands its code to the other cores."""
-    pairs = {(arm.config["env"]["name"], arm.config["agent"]["name"]): arm for arm, _ in work}
+    pairs = {arm.kind: arm for arm, _ in work}
     for arm in pairs.values() if len(pairs) > 1 else ():
         with suppress(Exception):  # the run will fail in the same way, and store why
             Training(arm.setup, 0)

@@ -15,6 +15,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, NamedTuple
 
+from rl import jit
 from rl.errors import RunError
 from rl.planning.arm import Arm, Batch
 from rl.runner.progress import Progress
@@ -30,6 +31,13 @@ def split(work: Sequence[Batch], seconds: float) -> Iterator[Batch]:
         size = max(1, int(seconds / arm.seconds))
         for i in range(0, len(seeds), size):
             yield arm, seeds[i : i + size]
+
+
+def _in_order(work: Sequence[Batch]) -> list[Batch]:
+    """One batch of each kind comes first, so that the time left is known early."""
+    batches = list(split(work, BATCH_SECONDS))
+    firsts = set({batch[0].kind: id(batch) for batch in reversed(batches)}.values())
+    return sorted(batches, key=lambda batch: id(batch) not in firsts)
 
 
 class _Worker:
@@ -87,7 +95,7 @@ def keeping() -> Iterator[None]:
 def run(
     work: Sequence[Batch], n_workers: int, checkpoint_seconds: float, progress: Progress
 ) -> None:
-    waiting = deque(split(work, BATCH_SECONDS))
+    waiting = deque(_in_order(work))
     busy: list[Batch] = []  # held by another sweep; tried again until that is done with them
     with nullcontext() if kept else keeping():
         news, workers = kept[-1]
@@ -107,14 +115,16 @@ def run(
                 continue
             if kind == "fatal":
                 raise RunError(value)
-            if kind == "progress":
-                progress.partial(worker, worker.runs[0][0], value)
+            if kind == "compiling":
+                jit.announce()
+            elif kind == "progress":
+                progress.partial(worker, worker.runs[0][0], *value)
             elif kind == "ended":
                 arm, seed = worker.runs.popleft()
-                if value == "busy":
+                if value[0] == "busy":
                     busy.append((arm, [seed]))
                 else:
-                    progress.ended(worker, arm, value)
+                    progress.ended(worker, arm, *value)
             else:
                 workers.remove(worker)
                 worker.dismiss()

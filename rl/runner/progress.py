@@ -7,29 +7,28 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any, Self
 
-from rl.planning.arm import Arm
+from rl.planning.arm import Arm, Batch
+from rl.runner.forecast import Forecast
 
 LINE_SECONDS = 10
 
 
 class Progress:
-    def __init__(self, work: Sequence[tuple[Arm, list[int]]], visible: bool = True) -> None:
+    def __init__(self, work: Sequence[Batch], workers: int, visible: bool = True) -> None:
         self.runs = sum(len(seeds) for _, seeds in work)
-        self.total = sum(arm.seconds * len(seeds) for arm, seeds in work)
-        self.done = 0.0
-        self.under_way: dict[Any, float] = {}
+        self.forecast = Forecast(work, workers)
         self.statuses: Counter[str] = Counter()
         self.shown = time.monotonic()
-        self.first: tuple[float, float] | None = None  # so that start-up does not count as pace
         self.bar: Any = None
         self.visible = visible
         if visible and sys.stderr.isatty():
             from rich import console, progress
 
-            columns = progress.BarColumn(), progress.TextColumn("{task.description}")
+            text = progress.TextColumn("{task.description}")
+            columns = progress.SpinnerColumn(), progress.BarColumn(), text
             terminal = console.Console(stderr=True)
             self.bar = progress.Progress(*columns, console=terminal, transient=True)
-            self.task = self.bar.add_task("starting (a first use compiles)", total=1)
+            self.task = self.bar.add_task("starting", total=1)
 
     def __enter__(self) -> Self:
         if self.bar:
@@ -40,29 +39,29 @@ class Progress:
         if self.bar:
             self.bar.stop()
 
-    def partial(self, worker: Any, arm: Arm, share: float) -> None:
-        self.under_way[worker] = arm.seconds * share
+    def partial(self, worker: Any, arm: Arm, share: float, seconds: float) -> None:
+        self.forecast.advance(worker, arm, share, seconds)
         self.refresh()
 
-    def ended(self, worker: Any, arm: Arm, status: str) -> None:
-        self.under_way.pop(worker, None)
-        self.done += arm.seconds
+    def ended(self, worker: Any, arm: Arm, status: str, seconds: float = 0.0) -> None:
+        self.forecast.end(worker, arm, seconds if status == "finished" else None)
         self.statuses[status] += 1
         self.refresh()
 
     def refresh(self) -> None:
-        now, share = time.monotonic(), (self.done + sum(self.under_way.values())) / self.total
-        if share == 0 or not self.visible:
+        now = time.monotonic()
+        if not self.visible or now - self.shown < (0.1 if self.bar else LINE_SECONDS):
             return
-        self.first = then, before = self.first or (now, share)
-        if now - self.shown < (0.1 if self.bar else LINE_SECONDS):
+        share, left, is_sure = self.forecast.now()
+        if share == 0:
             return
         self.shown = now
         parts = [f"{self.statuses.total()}/{self.runs} runs", f"{share:.0%}"]
         parts += [f"{n} {status}" for status, n in self.statuses.items() if status != "finished"]
-        if share > before:
-            left = (now - then) * (1 - share) / (share - before)
-            parts.append(f"{timedelta(seconds=round(left))} left")
+        if left >= 1:
+            parts.append(
+                f"{'about' if is_sure else 'at least'} {timedelta(seconds=round(left))} left"
+            )
         if self.bar:
             self.bar.update(self.task, completed=share, description=", ".join(parts))
         else:

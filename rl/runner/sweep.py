@@ -122,10 +122,11 @@ def run_here(
     here &= bool(watch) or not any(arm.setup.script.settings for arm, _ in work)
     if watch and not here:
         raise RunError("render=true needs a process that holds the current code; restart Python")
-    with Progress(work, visible=not watch) as progress:
+    workers = 1 if here else workers or cores()
+    with Progress(work, workers, visible=not watch) as progress:
         if here:
             from rl.runner import local
 
             local.run(work, checkpoint_seconds, progress, watch)
         else:
-            pool.run(work, workers or cores(), checkpoint_seconds, progress)
+            pool.run(work, workers, checkpoint_seconds, progress)

@@ -30,6 +30,7 @@ def main() -> None:
     os.dup2(2, 1)
 
     gc.set_threshold(100_000)  # as in the command
+    from rl.jit import units
     from rl.origin import module_state, reads, sources
     from rl.runner import job
 
@@ -37,7 +38,8 @@ def main() -> None:
         with suppress(OSError):  # the parent is gone
             news.write(pickle.dumps(message))
 
-    control = job.Control(float(sys.argv[1]), lambda share: send("progress", share))
+    control = job.Control(float(sys.argv[1]), lambda *done: send("progress", done))
+    units.on_compile = lambda: send("compiling", None)
     if "SLURM_JOB_ID" in os.environ:  # a warning of preemption; the kill comes later
         signal.signal(signal.SIGTERM, lambda *_: setattr(control, "save", True))
     batches: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -69,7 +71,7 @@ def main() -> None:
                 break
             for seed in seeds:
                 if not control.stop:
-                    send("ended", job.execute(arm, seed, control))
+                    send("ended", (job.execute(arm, seed, control), control.seconds))
             if arm.seconds > 1:  # a run's buffers may hang in a reference cycle
                 gc.collect()
     except OSError as error:
