@@ -152,7 +152,7 @@ def test_a_file_as_a_spreadsheet_saves_it_gives_the_same(marks, line_end, order,
         ("A;cartpole;0;5;1.234", "thousands"),
         ("A;cartpole;0;5;1.234,5", "one decimal mark"),
         ("A;cartpole;0;5;#DIV/0!", "line 2"),
-        ("A;cartpole;first;5;1", "no number"),
+        ("A;cartpole;first;5;1", "not a number"),
         ("A;cartpole;0;5;1\na;cartpole;1;5;1", "spell them alike"),
         ("A;cartpole;0;5\nA;cartpole;0;6;1", "4 cells"),
         ("A\xe9;cartpole;0;5;1", "UTF-8"),
@@ -170,7 +170,7 @@ class Trap:
         return Path.touch, (Path("sprung"),)
 
 
-@pytest.mark.filterwarnings("ignore:.*only a name")
+@pytest.mark.filterwarnings("ignore:.*only its name")
 def test_nothing_in_their_files_is_executed_or_unpickled():
     Path("log").mkdir()
     np.savez("log/evaluations.npz", timesteps=[1], results=np.array([Trap()], object))
@@ -208,7 +208,7 @@ def test_another_run_never_takes_a_stored_ones_place():
     with pytest.raises(rl.InputError, match="stored already, as seed 0"):
         rl.import_runs("log", *WORDS, "seed=7")
     monitor("log/monitor.csv", 9, ["4,100,1"])
-    with pytest.raises(rl.InputError, match="another run than seed 0"):
+    with pytest.raises(rl.InputError, match="a different run from seed 0"):
         rl.import_runs("log", *WORDS)
     rl.import_runs("log", *WORDS, "seed=7")
     assert list(rl.load_episodes()["return"]) == [1, 2, 3, 4]

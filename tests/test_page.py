@@ -57,7 +57,7 @@ def test_with_too_few_seeds_it_gives_the_command_that_would_tell(no_figures):
     assert "could be chance" in text and "**" not in text and "Nothing can be concluded" in text
     (command,) = re.findall(r"^    tdlab run (.*)", text, re.M)
     assert set(rl.run(*shlex.split(command)).seed) >= set(range(10))
-    assert "too much to be chance" in first_screen(metric="late_train_return")
+    assert "statistically significant" in first_screen(metric="late_train_return")
 
 
 def test_the_headline_report_holds_nothing_impossible():
@@ -219,7 +219,9 @@ def test_with_a_baseline_the_first_screen_follows_its_tests(no_figures):
     for arm, shift in ("base", 0), ("x", 50), ("y", 51), ("z", 1):
         store(arm, TWELVE + shift)
     text = first_screen(baseline="base")
-    assert "Clearly ahead of it: y and x; not told from it: z" in text and text.count("**") == 4
+    assert (
+        "Clearly ahead of it: y and x; not clearly different: z" in text and text.count("**") == 4
+    )
     assert "tdlab analyze runs --baseline=base" in Path("reports/s/report.md").read_text()
 
 

@@ -40,8 +40,8 @@ def test_one_seed_has_no_interval():
 def test_equal_scores_and_dust_tie():
     store("a", [0] * 12)
     store("b", [1e-16] * 12)
-    assert summary().note == "the same in 12 of 12"
-    assert (comparison().verdict, comparison().p) == ("the same in 24 of 24", 1)
+    assert summary().note == "all 12 runs scored the same"
+    assert (comparison().verdict, comparison().p) == ("all 24 runs scored the same", 1)
 
 
 def test_arms_without_spread_can_differ():
@@ -113,7 +113,7 @@ def test_unequal_budgets_are_named_or_cut_to_one():
     store("a", [[0, 1, 2]] * 2)
     store("b", [[0, 2, 4]] * 2, length=20)
     assert "unequal budgets" in comparison().verdict and comparison().arm_a == "a steps=100"
-    assert rl.compare("runs", at_step=20).verdict[0].startswith("the same")
+    assert rl.compare("runs", at_step=20).verdict[0].startswith("all ")
 
 
 @given(st.integers(0, 10**6))

@@ -40,7 +40,7 @@ def with_references(runs: Runs, given: References | None) -> tuple[pd.DataFrame,
 
 def _runs(runs: Runs) -> pd.DataFrame:
     if "metric" in (runs := load_runs(runs)):
-        raise InputError("give a table of runs, as load_runs makes, and not one of scores")
+        raise InputError("give a table of runs from load_runs, not a table of scores")
     return runs
 
 

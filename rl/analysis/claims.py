@@ -129,8 +129,8 @@ def effects(
 ) -> pd.DataFrame:
     """Both main effects and the interaction, on each task that has one arm in each of 2×2 cells.
 
-    The keys are by default the two that vary. A main effect is a key's higher value less its
-    lower, averaged over the other key.
+    The keys are by default the two that vary. A main effect is the score at a key's higher value
+    minus the score at its lower value, averaged over the other key.
     """
     runs, rows = load_runs(runs), []
     contrasts: list[list[float]] = [[-0.5, -0.5, 0.5, 0.5], [-0.5, 0.5, -0.5, 0.5], [1, -1, -1, 1]]

@@ -36,7 +36,9 @@ def references(runs: pd.DataFrame, given: References | None = None) -> Reference
 def check_references(given: References) -> None:
     for task, (low, high) in given.items():
         if not -np.inf < low < high < np.inf:
-            raise InputError(f"the references of {task} must be a lower return and a higher one")
+            raise InputError(
+                f"the references of {task} must be two finite returns, the lower first"
+            )
 
 
 def _own(runs: pd.DataFrame) -> tuple[float, float] | None:

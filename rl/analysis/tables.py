@@ -50,7 +50,7 @@ def scores(
     """A row for each run and metric. `env` is the task's label.
 
     `state` is `scored`, `diverged` (the value is then ±inf, whichever is worst) or `missing`
-    (failed, cut short, or without this metric; the value is NaN).
+    (failed, interrupted, or without this metric; the value is NaN).
     """
     runs = load_runs(runs)
     if "metric" in runs:  # scores already
@@ -196,7 +196,7 @@ def estimates(
         unsolved = censored[at].sum()
         notes = {
             "no run has a score": n == 0,
-            f"the same in {n} of {n}": n > 1 and np.ptp(values) == 0,
+            f"all {n} runs scored the same": n > 1 and np.ptp(values) == 0,
             "one seed, so no interval": n == 1,
             f"{diverged} diverged": diverged,
             f"{missing} without a score": missing,
@@ -245,7 +245,7 @@ def compare(
     at_step: int | None = None,
     metrics: Mapping[str, Metric] = METRICS,
 ) -> pd.DataFrame:
-    """A row for each task, metric and pair of arms. The difference is arm_a less arm_b."""
+    """A row for each task, metric and pair of arms. The difference is arm_a minus arm_b."""
     return tests(runs, baseline, at_step, metrics)[COMPARISON_COLUMNS.split()]
 
 
@@ -321,7 +321,7 @@ def _verdict(metric: Metric, result: dict[str, Any]) -> str:
 def _caveats(a: pd.DataFrame, b: pd.DataFrame, result: dict[str, Any]) -> list[str]:
     n, diverged = result["n_a"] + result["n_b"], np.isinf(a.value).sum() + np.isinf(b.value).sum()
     notes = {
-        f"the same in {n} of {n}": not result["sign"],
+        f"all {n} runs scored the same": not result["sign"],
         f"{diverged} diverged, ranked worst": diverged,
         f"unequal budgets: {a.budget.iloc[0]} against {b.budget.iloc[0]}": a.budget.iloc[0]
         != b.budget.iloc[0],

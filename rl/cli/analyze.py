@@ -10,27 +10,28 @@ from rl.store.filters import folder_and_filters
 
 
 def main(argv: list[str]) -> int:
-    parser = Parser("analyze", "A filter is written like an override: study=cliff agent=dqn,sarsa")
+    parser = Parser("analyze", "Write filters like config overrides: study=cliff agent=dqn,sarsa")
     add = parser.add_argument
     add("words", nargs="*", metavar="RUNS|FILTER", help="a folder (default: runs), and filters")
-    add("--out", default="reports", metavar="DIR")
+    add("--out", default="reports", metavar="DIR", help="where to write (default: reports)")
     add("--baseline", metavar="ARM", help="compare each arm with this one only")
     add("--at-step", type=float, metavar="N", help="score every run at this step")
-    add("--experiment", metavar="FILE", help="default: experiments/STUDY.yaml")
-    add("--width", type=float, default=6.4, metavar="INCHES", help="of figures")
-    add("--font", default="DejaVu Sans", metavar="FAMILY")
-    add("--font-size", type=float, default=9, metavar="POINTS")
-    add("--smooth", type=int, metavar="N", help="points in a curve's trailing mean")
+    add("--experiment", metavar="FILE", help="the study's claims (default: experiments/STUDY.yaml)")
+    add("--width", type=float, default=6.4, metavar="INCHES", help="figure width (default: 6.4)")
+    add("--font", default="DejaVu Sans", metavar="FAMILY", help="the font of figures")
+    add("--font-size", type=float, default=9, metavar="POINTS", help="in figures (default: 9)")
+    add("--smooth", type=int, metavar="N", help="smooth curves with a moving average of N points")
     bands = "bootstrap", "t", "se", "iqm", "none"
-    add("--band", choices=bands, help="default: each seed, and from ten seeds a bootstrap")
-    add("--x", choices=["step", "episode", "seconds"], help="what curves run over")
-    add("--metric", help="of the first table")
+    help_ = "the band around curves (default: bootstrap, or each seed's line if under ten seeds)"
+    add("--band", choices=bands, help=help_)
+    add("--x", choices=["step", "episode", "seconds"], help="the x axis of curves")
+    add("--metric", help="the metric that the report's first table shows")
     repeated: Any = {"action": "append", "default": []}
     help_ = "rename an arm, a task or a metric"
     add("--name", nargs=2, metavar=("LABEL", "NAME"), help=help_, **repeated)
-    help_ = "the returns that count as 0 and 1"
+    help_ = "the returns that get the normalised scores 0 and 1 on this task"
     add("--reference", nargs=3, metavar=("TASK", "LOW", "HIGH"), help=help_, **repeated)
-    add("--order", nargs="+", default=(), metavar="ARM", help="these arms first")
+    add("--order", nargs="+", default=(), metavar="ARM", help="list these arms first")
     args = parser.parse_intermixed_args(argv)
     if args.at_step is not None and not 0 <= args.at_step < 2**62:
         raise InputError("--at-step must be a number of steps")

@@ -12,11 +12,16 @@ def main(argv: list[str]) -> int:
     parser = Parser("eval", f"example:\n  {spelled('eval')} env=cartpole --set env.gravity=20")
     add = parser.add_argument
     add("words", nargs="*", metavar="RUNS|FILTER", help="a folder (default: runs), and filters")
-    add("--episodes", type=int, default=100, metavar="N", help="for each run (default: 100)")
+    add("--episodes", type=int, default=100, metavar="N", help="episodes per run (default: 100)")
     add(
-        "--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="change the task"
+        "--set",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="KEY=VALUE",
+        help="override keys of the task's config",
     )
-    add("--name", help="of the metric that reports will show")
+    add("--name", help="the name under which reports show the new score")
     args = parser.parse_intermixed_args(argv)
     folder, filters = folder_and_filters(args.words)
     arms = defaultdict(list)

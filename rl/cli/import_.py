@@ -23,10 +23,15 @@ def main(argv: list[str]) -> int:
     parser = Parser("import", EPILOG.format(spelled("import")))
     add = parser.add_argument
     add("words", nargs="*", metavar="FOLDER|FILE|KEY=VALUE")
-    help_ = "what a tag holds, as in reward=train/return or value=eval/return"
+    help_ = "map a tag in the logs to one of tdlab's, as in reward=train/return"
     add("--tag", action="append", default=[], metavar="THEIRS=OURS", help=help_)
     add(
-        "-cd", "--config-dir", action="append", default=[], metavar="DIR", help="with your own env/"
+        "-cd",
+        "--config-dir",
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="a folder with your own env/ configs",
     )
     args = parser.parse_intermixed_args(argv)
     if odd := [word for word in args.tag if "=" not in word]:
@@ -44,7 +49,7 @@ def main(argv: list[str]) -> int:
         ]
         for arm, runs in arms.items()
     ]
-    print(listing_text.table(["task", "agent", "runs", "seeds", "they hold"], lines))
+    print(listing_text.table(["task", "agent", "runs", "seeds", "contents"], lines))
     study = done[0].run.parents[1]
     words = shlex.join([str(nearby(study.parent)), f"study={study.name}"])
     print(f"\nReport:  {spelled('analyze')} {words}")

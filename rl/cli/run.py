@@ -29,8 +29,9 @@ EXAMPLES = [
     ("env=cartpole --cfg job", "every key and its value"),
 ]
 NOT_REPEATABLE = (
-    "A task is not repeatable if the same seed gives another run. To mend that, draw from "
-    "np.random or random in its constructor, and from self.np_random or the given rng afterwards.\n"
+    "A task is not repeatable if the same seed gives different results. To fix that, draw random "
+    "numbers from np.random or random in its constructor, and from self.np_random or the given "
+    "rng afterwards.\n"
 )
 
 
@@ -42,10 +43,17 @@ def main(argv: list[str]) -> int:
     add("-c", "--cfg", choices=["job", "hydra", "all"], help="print the resolved config and stop")
     add("-p", "--package", metavar="KEY", help="with --cfg, print only this part")
     topics = ["all", "config", "defaults", "defaults-tree", "plugins", "searchpath"]
-    add("-i", "--info", nargs="?", const="all", choices=topics, help="print what Hydra knows")
+    add(
+        "-i",
+        "--info",
+        nargs="?",
+        const="all",
+        choices=topics,
+        help="print Hydra's debug information",
+    )
     add("-sc", "--shell-completion", action="store_true", help="install=bash, zsh or fish")
     add(
-        "--resolve", "--run", action="store_true", help="accepted as in Hydra; both are the default"
+        "--resolve", "--run", action="store_true", help="no effect; accepted because Hydra has them"
     )
     if {"-h", "--help"} & set(argv):
         known = api.add_flags(argparse.ArgumentParser(add_help=False)).parse_known_intermixed_args
@@ -68,7 +76,7 @@ def main(argv: list[str]) -> int:
     failed = False
     for outcome in api.carry_out(request, f"{spelled('run')} {shlex.join(argv)}", args.dry_run):
         if args.dry_run:
-            _show_plan(outcome.tuning, "Tuning comes first; its winners then join the plan.")
+            _show_plan(outcome.tuning, "Tuning runs first. The best settings then join the plan.")
             _show_plan(outcome.plan, f"The plan for {outcome.study.path}")
         else:
             failed |= _show_results(outcome.plan)

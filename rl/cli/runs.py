@@ -18,9 +18,9 @@ SHOWN = "config libraries commits data backend seconds final started_from reused
 ACTIONS = {
     "ls": "list arms with their scores, progress, date and compute time",
     "show": "print each run's config, and what went wrong",
-    "diff": "say how A and B differ; each is a folder, or filters in quotes",
+    "diff": "compare two runs or arms; give each as a folder, or as filters in quotes",
     "label": "replace the note or the tags of runs",
-    "verify": "train a seed of each arm again, and keep its runs if the bits are equal",
+    "verify": "retrain one seed of each arm; if it is identical, the arm's runs stay current",
     "rm": "remove runs",
 }
 OPTIONS = {"sort": "ls", "top": "ls", "seeds": "ls", "note": "label", "tags": "label", "yes": "rm"}
@@ -32,13 +32,13 @@ def main(argv: list[str]) -> int:
     parser = Parser("runs", f"actions:\n{actions}\n{examples}")
     add = parser.add_argument
     add("action", choices=ACTIONS)
-    add("words", nargs="*", metavar="RUNS|FILTER")
-    add("--sort", metavar="METRIC", help="best first on each task; or by date or seconds")
-    add("--top", type=int, metavar="N", help="only the first N on each task")
-    add("--seeds", action="store_true", default=None, help="a line for each run")
-    add("--note", metavar="TEXT")
-    add("--tags", metavar="A,B")
-    add("-y", "--yes", action="store_true", default=None, help="remove without asking")
+    add("words", nargs="*", metavar="RUNS|FILTER", help="a folder (default: runs), and filters")
+    add("--sort", metavar="METRIC", help="ls: sort each task's arms by a metric, date or seconds")
+    add("--top", type=int, metavar="N", help="ls: show only the first N lines of each task")
+    add("--seeds", action="store_true", default=None, help="ls: print a line for each run")
+    add("--note", metavar="TEXT", help="label: the new note")
+    add("--tags", metavar="A,B", help="label: the new tags")
+    add("-y", "--yes", action="store_true", default=None, help="rm: remove without asking")
     args = parser.parse_intermixed_args(argv)
     for option, action in OPTIONS.items():
         if getattr(args, option) is not None and action != args.action:
@@ -99,12 +99,12 @@ def _label(rows: list[Row], note: str | None, tags: str | None) -> int:
 
 def _remove(rows: list[Row], sure: bool) -> int:
     if not sure:
-        print(f"Remove these {len(rows)} runs for good? [y/N] ", end="", flush=True)
+        print(f"Remove these {len(rows)} runs permanently? [y/N] ", end="", flush=True)
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             print("Nothing removed.")
             return 1
     removed = sum(arms.remove(Path(row["path"])) for row in rows)
-    left = f" {len(rows) - removed} are running, and stay." * (removed < len(rows))
+    left = f" {len(rows) - removed} are still running, and were kept." * (removed < len(rows))
     print(f"Removed {removed} runs.{left}")
     return 0
 

@@ -9,12 +9,16 @@ from rl.view import text
 def main(argv: list[str]) -> int:
     parser = Parser("solve", f"example: {spelled('solve')} env=student --policy uniform --after 2")
     api.add_flags(parser)
-    parser.add_argument("--policy", default="optimal", choices=["optimal", "uniform"])
     parser.add_argument(
-        "--after", type=int, metavar="N", help="also the states' chances after N steps"
+        "--policy", default="optimal", choices=["optimal", "uniform"], help="the policy to evaluate"
+    )
+    parser.add_argument(
+        "--after", type=int, metavar="N", help="also print each state's probability after N steps"
     )
     parser.add_argument("--figure", metavar="FILE", help="draw a grid's values and policy")
-    parser.add_argument("--rows", type=int, default=100, metavar="N", help="states to list")
+    parser.add_argument(
+        "--rows", type=int, default=100, metavar="N", help="the most states to list"
+    )
     args = parser.parse_intermixed_args(argv)
     if args.figure and not args.figure.lower().endswith((".png", ".pdf", ".svg")):
         raise InputError("--figure takes a .png, .pdf or .svg file")
@@ -23,7 +27,7 @@ def main(argv: list[str]) -> int:
     exact = api.solve(*folders, *args.overrides, policy=args.policy)
     mdp, policy = exact.mdp, exact.policy.to_numpy()
     if args.figure and mdp.cells is None:
-        raise InputError("--figure draws grids, and this task is none")
+        raise InputError("--figure draws grid worlds, and this task is not one")
 
     columns = {"V": exact.v.to_numpy()}
     if args.after is not None:

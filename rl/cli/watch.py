@@ -10,16 +10,18 @@ from rl.view import play, text
 
 
 def main(argv: list[str]) -> int:
-    parser = Parser("watch", "Of the runs that match, the latest to finish is played.")
-    parser.add_argument("words", nargs="*", metavar="RUN|FILTER")
+    parser = Parser("watch", "If several runs match, the one that finished last is played.")
+    parser.add_argument("words", nargs="*", metavar="RUN|FILTER", help="a folder, and filters")
     where = parser.add_mutually_exclusive_group()
-    where.add_argument("--gif", type=Path, metavar="FILE")
-    where.add_argument("--window", action="store_true")
-    parser.add_argument("--episodes", type=int, default=1, metavar="N")
+    where.add_argument("--gif", type=Path, metavar="FILE", help="save the episodes as a GIF")
+    where.add_argument("--window", action="store_true", help="play in a window, not the terminal")
+    parser.add_argument("--episodes", type=int, default=1, metavar="N", help="episodes to play")
     parser.add_argument(
-        "--fps", type=float, help="default: 5 on discrete tasks and boards, else 30"
+        "--fps",
+        type=float,
+        help="frames per second (default: 5 on discrete tasks and boards, else 30)",
     )
-    parser.add_argument("--rows", type=int, default=100, metavar="N", help="of the Q-table")
+    parser.add_argument("--rows", type=int, default=100, metavar="N", help="Q-table rows to print")
     args = parser.parse_intermixed_args(argv)
     if args.episodes < 1 or not (args.fps is None or args.fps > 0):
         raise InputError("--episodes and --fps must be above 0")

@@ -83,7 +83,7 @@ def _split(words: Sequence[str]) -> tuple[list[Path], dict[str, str]]:
         elif word and Path(word).expanduser().exists():
             paths.append(Path(word).expanduser())
         else:
-            raise InputError(f"'{word}' is no file, no folder and no key that an import takes")
+            raise InputError(f"'{word}' is not a file, a folder or a key that import accepts")
     if not paths:
         raise InputError("name the folders or files to import")
     return paths, given
@@ -101,7 +101,7 @@ def _number(logs: list[Log], seeds: list[Any]) -> None:
     if any(log.agent or log.task for log in logs):
         raise InputError("seed would change nothing: the file has its own seeds")
     if len(set(seeds)) != len(logs) or not all(type(x) is int and x >= 0 for x in seeds):
-        raise InputError(f"seed needs a whole number of its own for each of the {len(logs)} runs")
+        raise InputError(f"seed needs a different whole number for each of the {len(logs)} runs")
     for log, seed in zip(logs, seeds):
         log.seed = seed
 
@@ -127,7 +127,7 @@ def _record(
     except InputError:
         if not env.get("id"):
             raise
-        warn(f"{env['id']} cannot be built here, so it is only a name and has no threshold")
+        warn(f"{env['id']} cannot be built here, so only its name is stored, with no threshold")
         facts, inputs = {"threshold": env["threshold"]}, {}
     config = {"env": env, "agent": {"name": agent, "_target_": IMPORTED}, "preset": None}
     digests = {key: text_digest(text) for key, text in inputs.items()}

@@ -98,7 +98,7 @@ class Log:
 def check_tags(tags: Mapping[str, str]) -> None:
     for theirs, ours in tags.items():
         if ours not in OURS:
-            raise unknown(f"tag of ours for {theirs},", ours, OURS)
+            raise unknown(f"tdlab tag for {theirs},", ours, OURS)
         if ours.startswith("eval/") and KNOWN.get(theirs, theirs).startswith(_TRAINING):
             raise InputError(f"{theirs} comes from training, so it cannot count as an evaluation")
 

@@ -27,7 +27,7 @@ def _monitor(path: Path) -> Array:
     if path.stat().st_size < 4096 and len(path.read_bytes().splitlines()) < 2:  # it has only begun
         return np.zeros((3, 0))
     if not (table := sheet.read(path, ("r", "l", "t"))):
-        raise InputError(f"{path} is no monitor file, as it lacks the columns r, l and t")
+        raise InputError(f"{path} is not a monitor file: it lacks the columns r, l and t")
     returns, times = map(np.array, table.numbers("r", "t"))
     lengths = np.array(table.counts("l"))
     if not (np.isfinite(returns).all() and np.isfinite(times).all() and lengths.all()):

@@ -33,7 +33,7 @@ class Sheet:
             self._refuse(f"both {marked['.'][0]} and {marked[','][0]}; use one decimal mark")
         for mark, some in marked.items():
             if mark != usual and some and all(map(_GROUPED.fullmatch, some)):
-                self._refuse(f"{some[0]}, whose mark may set off thousands; save plain numbers")
+                self._refuse(f"{some[0]}, which may have a thousands separator; save plain numbers")
         return [[self._number(name, i) for i in range(len(self.lines))] for name in names]
 
     def counts(self, name: str) -> list[int]:
@@ -43,7 +43,7 @@ class Sheet:
         for i, value in enumerate(values):
             if not 0 <= value < 2**62 or value % 1:
                 cell = f"'{self.columns[name][i]}' in line {self.lines[i]}"
-                self._refuse(f"the {name} {cell}, which is no whole number from 0")
+                self._refuse(f"the {name} {cell}, which must be a whole number, 0 or more")
         return list(map(int, values))
 
     def _number(self, name: str, i: int) -> float:
@@ -52,7 +52,7 @@ class Sheet:
             return float(cell.replace(",", ".").replace("−", "-")) if cell else math.nan
         except ValueError:
             raise InputError(
-                f"{self.path}, line {self.lines[i]}: the {name} '{cell}' is no number"
+                f"{self.path}, line {self.lines[i]}: the {name} '{cell}' is not a number"
             ) from None
 
     def _refuse(self, what: str) -> None:
@@ -62,7 +62,7 @@ class Sheet:
 def read(path: Path, wanted: Collection[str]) -> Sheet | None:
     """None if no row near the top has these column names."""
     if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is past the limit of {MAX_BYTES // 2**20} MiB")
+        raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB")
     try:
         text = path.read_text(encoding="utf-8-sig")
         for delimiter in ",;\t":
@@ -92,10 +92,10 @@ def _sheet(
     body = [(line, row) for line, row in body if any(row)]
     if body and not text.endswith("\n"):
         if len(row := body[-1][1]) < width or not all(row[header.index(x)] for x in wanted):
-            warn(f"{path}: its last row is cut short, and is left out")
+            warn(f"{path}: its last row is truncated, and is left out")
             body.pop()
         elif header[width - 1] in {*wanted} - {"t"}:  # a monitor's time only orders the episodes
-            warn(f"{path} does not end with a line break; check that its last row is whole")
+            warn(f"{path} does not end with a line break; check that its last row is complete")
     for line, row in body:
         if row[0].startswith("#{") or [cell.lower() for cell in row] == header:
             continue  # a resumed run may write its opening lines again

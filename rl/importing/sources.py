@@ -111,4 +111,4 @@ def _together(folder: Path, paths: list[Path]) -> list[Path]:
 
 
 def _several(folder: Path) -> InputError:
-    return InputError(f"{folder} holds the logs of several runs; name each, as {folder}/* does")
+    return InputError(f"{folder} holds the logs of several runs; list each one, as in {folder}/*")

@@ -22,7 +22,7 @@ class Imported(NamedTuple):
     run: Path
     task: str
     agent: str
-    outcome: str  # new, replaced, cut short or there already
+    outcome: str  # new, replaced, interrupted or already imported
     holds: list[str]
 
 
@@ -41,7 +41,7 @@ def placed(
         free = (seed for seed in count() if seed not in origins)
         seed = log.seed if log.seed is not None else min(alike, default=next(free))
         if seed in taken and log.seed is None and copies:
-            warn(f"{log.source} is a copy of {taken[seed].source}, so only seed= would keep it")
+            warn(f"{log.source} is a copy of {taken[seed].source}; give seed= to import it too")
             continue
         if elsewhere := set(copies) - {seed, *(x.seed for x in logs)} if not log.tabled else ():
             raise InputError(
@@ -54,8 +54,8 @@ def placed(
             and (twice := [s for s, x in origins.items() if x.get("mark") == mark and s != seed])
         ):
             raise InputError(
-                f"{log.source} has the same evaluations as seed {twice[0]}, so it is that run "
-                "again; import one folder that holds all of a run's logs"
+                f"{log.source} has the same evaluations as seed {twice[0]}, so it is the same "
+                "run; import one folder that holds all of a run's logs"
             )
         run = folder / f"seed_{seed}"
         if seed in taken or (
@@ -68,7 +68,7 @@ def placed(
             )
             other = origins[seed]["source"]
             raise InputError(
-                f"{log.source} is another run than seed {seed}, which came from {other}; "
+                f"{log.source} is a different run from seed {seed}, which came from {other}; "
                 f"{remedy}, or remove that run"
             )
         content = text_digest(repr((log.points(), log.episodes.tobytes())))
@@ -142,7 +142,7 @@ def write(run: Path, record: files.Record, log: Log) -> Imported:
             before["imported"][x] == record["imported"][x] for x in ("digest", "files")
         )
         if same and not damage.damaged_file(run, before):
-            return Imported(run, *names, "there already", log.holds)
+            return Imported(run, *names, "already imported", log.holds)
         writer = RunWriter(run, record, {}, "")
         writer.resume()
         for point in log.points():
@@ -153,5 +153,5 @@ def write(run: Path, record: files.Record, log: Log) -> Imported:
         status, error = _ending(record | ended)
         writer.close(status, None, final=final, error=error, **ended)
     return Imported(
-        run, *names, "cut short" if error else "replaced" if before else "new", log.holds
+        run, *names, "interrupted" if error else "replaced" if before else "new", log.holds
     )

@@ -28,7 +28,7 @@ def logs(table: Sheet, tags: Mapping[str, str], seen: set[str]) -> Iterator[Log]
         series[step] = value
     if repeats:
         _check_for_settings(table, list(zip(agents, tasks, seeds, theirs, steps)))
-        warn(f"{table.path}: {repeats:,} rows repeat a run's step, and the later of each counts")
+        warn(f"{table.path}: {repeats:,} rows repeat a run's step; the last value of a step counts")
     for (seed, agent, task), found in runs.items():
         log = Log(
             str(table.path.resolve()),
@@ -48,8 +48,8 @@ def _check_for_settings(table: Sheet, keys: list[tuple]) -> None:
         is_setting = name != "value" and len(set(cells)) <= max(2, len(cells) // 2)
         if is_setting and len(set(zip(keys, cells))) > len(set(keys)):
             raise InputError(
-                f"{table.path} has runs that only the column {name} tells apart; "
-                "put it into the agents' names"
+                f"{table.path} has runs that differ only in the column {name}; "
+                "add its values to the agents' names"
             )
 
 

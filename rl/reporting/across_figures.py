@@ -14,7 +14,7 @@ from rl.reporting.score_figures import rows_axis
 from rl.reporting.style import Style, look
 
 NOTHING = "no arm ran on every task that has references"
-INTERVAL = "its 95% interval, from resampling the runs within each task"
+INTERVAL = "is its 95% confidence interval, from resampling the runs within each task"
 
 
 def _bars(ax: Axes, rows: pd.DataFrame, column: str, colours: list[str]) -> None:
@@ -68,7 +68,7 @@ def plot_improvement(
     height = rows_axis(ax, list(map(style.shown.arm, table.arm_a)), style)
     label = plain(f"Chance of beating {style.shown.arm(baseline)}", int(0.55 * room(ax, style)))
     ax.set(xlabel=label, xlim=(-0.02, 1.02), xticks=[0, 0.5, 1])
-    chance = "the chance that a run has the higher final return, on a task drawn at random"
+    chance = "the probability that the arm's run has the higher final return on a random task"
     return Drawn(f"The mark is {chance}, and the bar {INTERVAL}.", height=height)
 
 

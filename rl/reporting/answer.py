@@ -99,7 +99,7 @@ def _of_task(found: Evidence, task: str) -> str:
         sides = (
             ("clearly ahead of it", ahead),
             ("clearly behind it", behind),
-            ("not told from it", level),
+            ("not clearly different", level),
         )
         told = "; ".join(f"{side}: {arms}" for side, arms in sides if arms)
         base = f"The arms are tested against {names.arm(stands.base)}."
@@ -108,7 +108,7 @@ def _of_task(found: Evidence, task: str) -> str:
         return f"{lead}, but {'its lead' if len(rest) > 1 else 'that'} could be chance."
     if not level:
         return (
-            f"{lead}. That is too much to be chance."
+            f"{lead}. That difference is statistically significant."
             if len(rest) == 1
             else f"{lead}, clearly ahead of all the others."
         )
@@ -124,17 +124,25 @@ def _more_seeds(found: Evidence, tasks: list[str], tuning_seeds: set[int]) -> It
     now = int(found.focus.groupby(["task", "arm"]).seed.nunique().min())
     if needs.isna().all() and now >= ENOUGH_SEEDS:
         yield Block(
-            "p", f"No difference shows, and up to {MOST_SEEDS:,} seeds would hardly find one."
+            "p",
+            f"No difference shows, and even {MOST_SEEDS:,} seeds would be unlikely to find one.",
         )
         return
     # A few seeds say little of the spread, so never fewer than ten.
     wanted = ENOUGH_SEEDS * math.ceil(np.fmax(needs.min(), now + 1) / ENOUGH_SEEDS)
-    basis = "if the clearest difference so far is real" if needs.notna().any() else "for a start"
-    text = f"Nothing can be concluded yet. About {wanted:,} seeds for each arm would do, {basis}."
+    enough = "should be enough, if the clearest difference so far is real"
+    advice = enough if needs.notna().any() else "would be a good start"
+    text = f"Nothing can be concluded yet. About {wanted:,} seeds for each arm {advice}."
     lines = commands.with_seeds(found.focus, wanted, tuning_seeds)
-    text += " The runs that these start from need those seeds first." * ("init_from" in found.focus)
-    text += " Imported arms need theirs from their own program." * bool(found.focus.imported.any())
-    yield Block("p", text + " Runs that are done are not repeated:" * bool(lines))
+    text += " First add those seeds to the runs that init_from names." * (
+        "init_from" in found.focus
+    )
+    text += " For imported arms, run the extra seeds in the original program." * bool(
+        found.focus.imported.any()
+    )
+    yield Block(
+        "p", text + " To add them, run the following. It skips finished runs." * bool(lines)
+    )
     yield from [Block("code", "\n".join(lines))] * bool(lines)
 
 
@@ -159,13 +167,13 @@ def main_table(found: Evidence) -> tuple[Block, str]:
     about += " Lower is better." * (found.metrics[found.headline].direction < 0)
     stands = [found.standing(task) for task in tasks if found.standing(task).bold]
     if bases := dict.fromkeys(names.arm(x.base) for x in stands if x.ahead):
-        about += f" Bold marks those that are clearly ahead of {listing(bases)}."
+        about += f" Bold marks the arms that are clearly ahead of {listing(bases)}."
     if any(not x.ahead for x in stands):
-        about += " Bold marks the best, and those that the test cannot tell from it."
+        about += " Bold marks the best arm, and any arm that is not significantly worse."
     if (found.compared.groupby("env").budget.nunique() > 1).any():
         about += " The arms' budgets are unequal."
     if any("≥" in mean for _, cells in rows for mean, *_ in cells):
-        about += " ≥ marks a mean with runs that never got there, which count at the budget."
+        about += " ≥ means that some runs never solved the task; they count as the full budget."
     if any("*" in mean for _, cells in rows for mean, *_ in cells):
         about += " A star marks a mean that leaves out diverged or unfinished runs."
     about += f" summary.csv has {left_out:,} more arms." * (left_out > 0)

@@ -65,8 +65,8 @@ def compute(runs: pd.DataFrame, tuning: Sequence[Row], names: Names) -> Iterator
     text = f"Runs: {len(runs):,}. Arms: {len(runs.drop_duplicates(['task', 'arm'])):,}."
     if len(timed):
         total = listing.duration(timed.seconds.sum())
-        text += f" They took {total} of one core, with evaluation and without compiling."
-    text += f" The time of {len(runs) - len(timed):,} is not known." * (len(timed) < len(runs))
+        text += f" They took {total} of one core, including evaluation but not compiling."
+    text += f" Runs whose time is not known: {len(runs) - len(timed):,}." * (len(timed) < len(runs))
     if tuning:
         total = listing.duration(listing.compute_seconds(tuning))
         text += f" Tuning took {len(tuning):,} more runs and {total}."
@@ -82,7 +82,7 @@ def compute(runs: pd.DataFrame, tuning: Sequence[Row], names: Names) -> Iterator
         for (task, arm), x in timed.groupby(["task", "arm"], sort=False)
     ]
     if rows:
-        table = pd.DataFrame(rows, columns=["Task", "Arm", "Runs", "Each", "Backend"])
+        table = pd.DataFrame(rows, columns=["Task", "Arm", "Runs", "Time per run", "Backend"])
         yield Block("details", [Block("table", table)], "By arm")
 
 
@@ -103,5 +103,5 @@ def regenerate(runs: pd.DataFrame, analyze: str) -> Iterator[Block]:
     lines = commands.of_runs(runs)
     more = [f"# and {len(lines) - MAX_COMMANDS:,} more"] * (len(lines) > MAX_COMMANDS)
     yield Block("h2", "Commands")
-    yield Block("p", "These make the runs and this report again.")
+    yield Block("p", "These commands reproduce the runs and this report.")
     yield Block("code", "\n".join([*lines[:MAX_COMMANDS], *more, analyze]))

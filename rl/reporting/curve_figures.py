@@ -22,10 +22,13 @@ from rl.reporting.style import Style, look
 AXES = {"step": "Environment steps", "episode": "Episodes", "seconds": "Seconds of training"}
 BANDS = {
     None: "Thin lines are single seeds, and the thick line is their mean.",
-    "bootstrap": "The line is the mean over seeds, and the band its 95% bootstrap interval.",
-    "t": "The line is the mean, and the band its 95% Student-t interval, cut to the seeds' range.",
+    "bootstrap": "The line is the mean, and the band is its 95% bootstrap confidence interval.",
+    "t": (
+        "The line is the mean, and the band is its 95% Student-t confidence interval, clipped to "
+        "the range of the seeds."
+    ),
     "se": "The line is the mean over seeds, and the band is one standard error to each side.",
-    "iqm": "The line is the interquartile mean, and the band its 95% bootstrap interval.",
+    "iqm": "The line is the interquartile mean, and the band is its 95% bootstrap interval.",
     "none": "The line is the mean over seeds.",
 }
 Curve = Callable[[pd.DataFrame], tuple[Array, Array]]
@@ -50,7 +53,7 @@ def plot_curves(
     )
     floor = runs.get("task.regret_floor", pd.Series()).max() if tag == "exact/regret" else 0
     marks = [(floor, "regret of Q*'s own policy")] if floor > 0 else []
-    for y, text in [(0, "the truth")] if tag == "exact/q_bias" else marks:
+    for y, text in [(0, "no bias")] if tag == "exact/q_bias" else marks:
         drawn.entries.append((ax.axhline(y, color="0.3", linewidth=0.8, linestyle=":"), text))
     ax.set_xlabel(AXES[axis])
     if axis == "seconds":  # methods differ by orders of magnitude
@@ -157,7 +160,7 @@ def _lines(
     )
     if len(set(kinds)) > 1:
         drawn.caption = (
-            f"{BANDS['bootstrap']} An arm with under ten seeds shows each of them instead."
+            f"{BANDS['bootstrap']} An arm with under ten seeds has a thin line for each seed."
         )
     drawn.caption += f" There is no such curve for {listing(absent)}." * bool(absent)
     drawn.caption += " Some early values lie beyond the axis." * _zoom(ax, middles)

@@ -56,17 +56,17 @@ TAGS = {
     "train/gradient_cosine": "Cosine of successive gradients",
     "exact/regret": "Regret of the greedy policy",
     "exact/q_error": "RMS error of Q",
-    "exact/q_bias": "Estimated less true start value",
+    "exact/q_bias": "Estimated minus true start value",
     "return": "Training return",
     "length": "Steps per episode",
 }
 MEANINGS = {
     "final_return": "the return of the greedy policy when training ends",
-    "final_regret": "how far the final greedy policy's exact discounted return is below the best",
+    "final_regret": "the best possible discounted return minus that of the final greedy policy",
     "mean_return": "the greedy policy's return averaged over training, so speed counts",
     "mean_regret": "the greedy policy's exact regret averaged over training",
-    "late_train_return": "the mean return of the last 100 training episodes, which explore",
-    "train_return": "the mean return of all training episodes, which explore",
+    "late_train_return": "the mean return of the last 100 training episodes, with exploration",
+    "train_return": "the mean return of all training episodes, with exploration",
     "late_logged_return": "the mean of the last tenth of the logged training returns",
 }
 _KEY = re.compile(r" (?=[\w.]+=)")

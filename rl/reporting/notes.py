@@ -52,20 +52,20 @@ def notes(
             yield f"{task}: only {listing(arms.arm[tuned])} had settings tuned in this study."
         if at_step is None and (grid := imported_grid(of_task)) is not None:
             yield (
-                f"{task}: metrics over training use each run's latest evaluation by the "
-                f"{len(grid)} steps at which the imported runs have one."
+                f"{task}: metrics over training use only the {len(grid)} steps at which the "
+                "imported runs were evaluated. At each step, a run's latest evaluation counts."
             )
         elif at_step is None and (sparse := _seldom_evaluated(arms)):
             yield (
                 f"{task}: {listing(sparse)} had far fewer evaluations than other arms, so metrics "
-                "over training do not compare. Give all arms the same eval.every."
+                "over training are not comparable. Give all arms the same eval.every."
             )
         if regret_is_dust(of_task):
-            yield f"{task}: regret is left out, as the goal is too far for env.gamma."
+            yield f"{task}: regret is left out, as env.gamma discounts the goal to almost 0."
         if of_task.get("task.repeatable", pd.Series()).eq(False).any():
-            yield f"{task}: it is not repeatable, as the same seed gives another run."
+            yield f"{task}: this task is not repeatable: the same seed gives different results."
         for reason in of_task.get("task.inexact", pd.Series()).dropna()[:1]:
-            yield f"{task}: exact metrics stop where the task left its table: {reason}."
+            yield f"{task}: exact metrics stop where the task contradicted its table: {reason}."
         if at_step is not None:
             yield from _scoring_step(str(task), of_task, at_step)
         direct = of_task[(of_task.version == of_task.counts_as) & ~of_task.superseded]
@@ -90,7 +90,7 @@ def _versions(runs: pd.DataFrame, left_out: Sequence[Row]) -> Iterator[str]:
     if carried := (runs.version != runs.counts_as).sum():
         yield (
             f"Runs made by other code or libraries, and verified since: {carried}. "
-            "One seed of each of their arms was trained again, and gave the same bits."
+            "One seed of each of their arms was trained again, and gave identical results."
         )
 
 

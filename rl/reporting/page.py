@@ -137,7 +137,7 @@ class Page:
         if self.found.experiment.claims:
             self.folder.csv("claims", self.found.claims.drop(columns="seeds_needed"))
             yield Block("h2", "Claims")
-            caption = "Stated beforehand. Holm's correction covers all of these tests."
+            caption = "The claims of the experiment file. Holm's correction covers all these tests."
             yield from self.folder.table(
                 "claims", sections.claims_table(self.found.claims, self.names), caption
             )
@@ -159,14 +159,12 @@ class Page:
         scales = "; ".join(
             f"{number(x)} and {number(y)} on {names.task(task)}" for task, (x, y) in pairs.items()
         )
-        text = f"A normalised score is 0 and 1 at fixed returns: {scales}." * bool(pairs)
+        text = f"These reference returns get the normalised scores 0 and 1: {scales}." * bool(pairs)
         if lacking := [task for task in runs.task.unique() if task not in pairs]:
-            text += f" Left out, for want of two such returns: {listing(map(names.task, lacking))}."
+            text += f" Left out for lack of reference returns: {listing(map(names.task, lacking))}."
             text += f" Give them as in --reference {shlex.quote(lacking[0])} 0 100."
         if absent := [arm for arm in runs.arm.unique() if arm not in everywhere]:
-            text += (
-                f" Left out, for want of scores on some task: {listing(map(names.arm, absent))}."
-            )
+            text += f" Left out for lack of scores on some task: {listing(map(names.arm, absent))}."
         yield Block("p", text.strip())
         best = list(iqm.sort_values("iqm", ascending=False, kind="stable").arm) or list(everywhere)
         drawn, scaled = (
@@ -187,11 +185,14 @@ class Page:
         for name, (plot, options) in plots.items():
             draw = partial(on_one, plot, drawn, options, None)
             yield Block("figure", Drawing(self.folder.name("figures", name), draw, self.style))
-        caption = "The IQM of normalised final returns, with a stratified bootstrap's 95% interval."
+        caption = (
+            "The interquartile mean (IQM) of normalised final returns, with its 95% confidence "
+            "interval from a stratified bootstrap."
+        )
         shown = [
             *self.folder.table("aggregate", sections.with_interval(iqm, "iqm", names), caption)
         ]
-        caption = "The chance that a run of a beats a run of b."
+        caption = "The probability that a run of arm a beats a run of arm b."
         shown += self.folder.table(
             "improvement", sections.with_interval(beats, "probability", names), caption
         )
@@ -203,8 +204,10 @@ class Page:
         self.folder.csv("tuning", tuned)
         yield Block("h2", "Tuning")
         shown = tuned.assign(env=tuned.env.map(self.names.task), arm=tuned.arm.map(self.names.arm))
-        shown = shown.set_axis(["Task", "Arm", "Key", "Winner", "Among", "Note"], axis=1)
-        yield from self.folder.table("tuning", shown, "Chosen on seeds that are not reported here.")
+        shown = shown.set_axis(["Task", "Arm", "Key", "Winner", "Values tried", "Note"], axis=1)
+        yield from self.folder.table(
+            "tuning", shown, "Tuning used different seeds from this report."
+        )
         trials = []
         for (task, arm), runs in self.found.runs.groupby(["task", "arm"], sort=False):
             if (stored := search_figure.notes_of(runs)).search:

@@ -80,7 +80,7 @@ def report(
     ):
         raise unknown("baseline arm", baseline, table.arm)
     if x == "seconds" and not any(seconds_at(path, np.zeros(1)) is not None for path in table.path):
-        raise InputError("these runs have no compute time for each step, so x cannot be seconds")
+        raise InputError("these runs did not record their training time, so x cannot be seconds")
     if command is None:
         options = {
             "out": out if out != "reports" else None,

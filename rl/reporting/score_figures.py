@@ -21,7 +21,7 @@ from rl.reporting.fonts import plain
 from rl.reporting.markup import number
 from rl.reporting.style import Style, look
 
-FEW = " From ten seeds, a mean has its 95% interval, within the seeds' range."
+FEW = " With ten or more seeds, a mean has a 95% confidence interval, clipped to the seeds' range."
 
 
 def _scores_of(
@@ -102,7 +102,7 @@ def plot_sensitivity(
             lines.setdefault(describe(str(agent), row, others), []).append(row)
     if len(lines) > 12:
         raise NothingToDraw(f"the arms make {len(lines)} lines, which is too many to tell apart")
-    drawn = Drawn(f"Lines join the arms' means.{FEW} With fewer, each dot is a seed.")
+    drawn = Drawn(f"Lines join the arms' means.{FEW} With fewer seeds, each dot is a seed.")
     for name, rows in lines.items():
         points = pd.DataFrame(rows).sort_values(key)
         x, mean, low, high = points[[key, *summary.columns[:3]]].to_numpy(float).T
@@ -150,7 +150,7 @@ def plot_grid(
 ) -> Drawn:
     """A metric's mean in each cell of a grid over two keys."""
     if not (arms := cells(one_task(runs), keys)):
-        raise NothingToDraw(f"the arms are no grid over {keys[0]} and {keys[1]}")
+        raise NothingToDraw(f"the arms do not form a grid over {keys[0]} and {keys[1]}")
     summary = _scores_of(runs, metric, metrics, at_step)[1].reindex(list(arms.values()))
     rows, columns = (list(dict.fromkeys(cell[i] for cell in arms)) for i in range(2))
     lower = metric in metrics and metrics[metric].better == "lower"

@@ -71,6 +71,6 @@ def trials(runs: pd.DataFrame, axes: Sequence[Axes], style: Style) -> Drawn:
         if i % columns_for(len(axes), style) == 0:
             ax.set_ylabel(plain(style.shown.metric(notes.search["metric"]), 18))
     arm, task = style.shown.arm(runs.arm.iloc[0]), style.shown.task(runs.task.iloc[0])
-    caption = f"The {len(every)} trials for {arm} on {task}, each the mean over its tuning seeds."
+    caption = f"The {len(every)} trials for {arm} on {task}. Each dot is a mean over tuning seeds."
     lost = len(every) - len(scored)
     return Drawn(caption + f" Trials that diverged or could not run: {lost}." * bool(lost), entries)

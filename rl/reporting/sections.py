@@ -12,8 +12,8 @@ from rl.reporting.names import Names
 LEADING = ["final_regret", "final_return", "mean_return", "late_train_return"]
 PER_TABLE = 3  # metrics, so that a table fits a page
 MEANS = (
-    "Means over runs. From ten seeds they have [95% intervals], which stop at the seeds' range. "
-    "With fewer they have (that range)."
+    "Means over runs. With ten or more seeds, [a, b] is the 95% confidence interval, clipped to "
+    "the range of the seeds' scores. With fewer seeds, (a to b) is that range."
 )
 
 
@@ -33,7 +33,7 @@ def means(summary: pd.DataFrame) -> pd.Series:
     widths = (high - low).where(high > low).groupby(summary.metric).transform("median")
     forms = np.where(few, "{} ({} to {})", "{} [{}, {}]")
     texts = map(interval, summary["mean"], low, high, widths, forms)
-    never = (f", of which {n} never got there" * bool(n) for n in summary.n_unsolved)
+    never = (f", of which {n} never solved it" * bool(n) for n in summary.n_unsolved)
     return pd.Series(list(map(str.__add__, texts, never)), summary.index, object)
 
 
@@ -85,7 +85,7 @@ def comparison_tables(
         needs = [
             ""
             if row.p_holm < 0.05
-            or row.verdict.startswith(("the same", "not compared"))
+            or row.verdict.startswith(("all ", "not compared"))
             or min(row.n_a, row.n_b) < 2
             else number(row.seeds_needed).replace("n/a", f"over {MOST_SEEDS:,}")
             for row in rows.itertuples()
@@ -95,7 +95,7 @@ def comparison_tables(
             "b": list(map(names.arm, rows.arm_b)),
             "a - b": _differences(rows, "metric"),
             "p (Holm)": _p(rows.p_holm),
-            "Seeds": needs,
+            "Seeds needed": needs,
             "Verdict": list(rows.verdict),
         }
         yield metric, pd.DataFrame(table)

@@ -80,8 +80,8 @@ class TaskSections:
         ]
         if len(effects):
             enough = summary.n.min() >= ENOUGH_SEEDS
-            caption = "Main effects (on less off) and their interaction"
-            caption += ", with uncorrected 95% intervals." if enough else "."
+            caption = "Main effects (on minus off) and their interaction"
+            caption += ", with uncorrected 95% confidence intervals." if enough else "."
             blocks += self.folder.table(
                 f"{task}_effects", sections.effects_table(effects, names, enough), caption
             )
@@ -99,7 +99,7 @@ class TaskSections:
                 self.folder.table(f"{task}_compare_{name}", table, f"{names.metric(name)}.")
             )
             blocks += shown * (name in telling)
-        text = "Seeds: how many an arm needs for an 80% chance of a verdict, if the gap is real."
+        text = "Seeds needed: the seeds per arm for an 80% chance to detect the gap, if it is real."
         if comparisons.arm_b.nunique() == 1 and comparisons.arm_a.nunique() > 1:
             text = f"Each arm is compared with {names.arm(comparisons.arm_b.iloc[0])}. {text}"
         yield Block("details", blocks and [Block("p", text), *blocks], "Which differences are real")

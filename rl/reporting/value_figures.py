@@ -78,7 +78,7 @@ def plot_values(runs: pd.DataFrame, *, ax: Axes, style: Style) -> Drawn:
     number_axis(ax, [*ends, 0.5], style, log=False)
     plain_ticks(ax)
     caption = f"Each dot is a state's highest Q, averaged over up to {MAX_SEEDS} seeds."
-    return Drawn(caption, [*entries, (line, "the truth")])
+    return Drawn(caption, [*entries, (line, "estimate = true value")])
 
 
 @plot
@@ -91,11 +91,11 @@ def plot_policy(runs: pd.DataFrame, *, ax: Axes, style: Style) -> Drawn:
     agent = _load(run.path)
     mdp = agent.task.mdp
     if mdp is None or mdp.cells is None:
-        raise NothingToDraw("the task is no grid")
+        raise NothingToDraw("the task is not a grid world")
     from rl.reporting.grids import draw_grid, greedy_actions
 
     q, names = agent.q_table(), style.shown
     draw_grid(ax, mdp, q.max(axis=1), greedy_actions(q), "max Q", style.font_size)
     title = f"{names.task(run.task)}: {names.arm(run.arm)}, seed {run.seed}"
     ax.set_title(plain(title, room(ax, style)))
-    return Drawn("Values, greedy actions and the likeliest path, in the run of median regret.")
+    return Drawn("Values, greedy actions and the likeliest path, for the run with median regret.")
