@@ -1,3 +1,4 @@
+import os
 import re
 from pathlib import Path
 
@@ -128,3 +129,29 @@ def test_shipped_studies_compose_and_their_claims_name_their_arms(study):
     assert named and named <= {choice.name for choice in asked}
     assert min(len(choice.seeds) for choice in asked) >= (3 if study == "minatar" else 30)
     assert all(map(gallery.from_entry, experiment.figures))
+
+
+def test_a_remembered_config_follows_its_files(monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", "cache")
+
+    def write(name, text):
+        (path := Path("conf/agent", name)).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        os.utime(path, (1, 1))  # so no edit shows in its time
+
+    def agent():
+        return rl.api.request_from(["agent=mine", "env=cliff"], ["conf"]).choices[0].config["agent"]
+
+    write("mine.yaml", "defaults: [sarsa, _self_]\nlr: 0.25")
+    first = agent()
+    with monkeypatch.context() as patch:
+        patch.delattr("rl.config.compose.Composer.load")
+        assert agent() == first and first["lr"] == 0.25
+    write("mine.yaml", "defaults: [sarsa, _self_]\nlr: 0.75")
+    assert agent()["lr"] == 0.75
+    write("sarsa.yaml", (ROOT / "conf/agent/q_learning.yaml").read_text())  # hides ours
+    assert agent()["_target_"] != first["_target_"]
+    write("mine.yaml", "defaults: ['${oc.env:BASE}', _self_]")
+    for base in "double_q", "dyna_q":
+        monkeypatch.setenv("BASE", base)
+        assert base in agent()["_target_"]

@@ -98,7 +98,7 @@ def test_each_file_of_the_compile_cache():
     cached = {path: path.stat().st_size for path in Path("cache").glob("*.jit")}
     assert len(cached) > 2
     for harm in HARMS:  # all at once, as each file is read without the others
-        for path in list(Path("cache").iterdir()):
+        for path in list(Path("cache").rglob("*.*")):
             HARMS[harm](path)
         tdlab(f"{command} out={harm}", **options)
         assert results(harm) == results("whole")

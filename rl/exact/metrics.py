@@ -53,7 +53,7 @@ class Truth:
         )
         self.facts = {
             "best_return": self.best,
-            "regret_floor": self._regret(bind(_return, self.scorer)()),
+            "regret_floor": self._regret(float(bind(_return, self.scorer)())),
         }
         self.facts |= expected_returns(mdp, horizon)
         if self.finite:

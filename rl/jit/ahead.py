@@ -12,6 +12,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from rl import cache_files
@@ -24,15 +25,27 @@ may_start_helpers = True
 
 
 def submit(unit: Any) -> None:
-    order = unit.path.parent / "waiting" / unit.path.name
-    if unit.path.exists() or not cache_files.write(order, pickle.dumps(unit)):
+    if (
+        cores() == 1
+        or unit.path.exists()
+        or not cache_files.write(_order(unit), pickle.dumps(unit))
+    ):
         return
     _helpers[:] = [each for each in _helpers if each.poll() is None]
     if may_start_helpers and len(_helpers) < min(cores() - 1, MOST_HELPERS):
         env = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
         command = [sys.executable, "-P", "-c", "from rl.jit import ahead; ahead.serve()"]
         quiet: Any = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
-        _helpers.append(subprocess.Popen(command, env=env, **quiet))
+        with suppress(OSError):
+            _helpers.append(subprocess.Popen(command, env=env, **quiet))
+
+
+def withdraw(unit: Any) -> None:
+    _order(unit).unlink(missing_ok=True)
+
+
+def _order(unit: Any) -> Path:
+    return unit.path.parent / "waiting" / unit.path.name
 
 
 def work() -> bool:

@@ -57,7 +57,6 @@ class _Kernel:
     def __init__(self, function: Callable[..., Any]) -> None:
         update_wrapper(self, function)
         self.function = function
-        function.kernel = self  # type: ignore[attr-defined]
 
     @cached_property
     def _numba_type_(self) -> Any:

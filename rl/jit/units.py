@@ -6,6 +6,7 @@ first call, so what a run never calls is never compiled.
 
 import ctypes
 import pickle
+import pkgutil
 import sys
 import time
 from collections.abc import Callable
@@ -55,7 +56,8 @@ class Unit:
         self._submitted = False
 
     def __reduce__(self) -> Any:
-        return unit, (getattr(self.function, "kernel", self.function), self.held, self.args)
+        name = f"{self.function.__module__}:{self.function.__qualname__}"
+        return _named, (name, self.held, self.args)
 
     def code(self) -> Any:
         global _compile_seconds
@@ -93,6 +95,7 @@ class Unit:
                             return None
                         ahead.work()
                     stack.enter_context(lock)
+                    ahead.withdraw(self)
             if not (self._code or cache_files.read(self.path)):
                 with global_compiler_lock:
                     self._code = self._store(self._compile())
@@ -129,6 +132,8 @@ class Unit:
         return entry
 
     def _store(self, code: Any) -> Any:
+        for env in code._find_referenced_environments():  # which `print` needs; loading does this
+            code.library.codegen.set_env(env.env_name, env)
         if self.path and not code.library.has_dynamic_globals:
             data = serialize.dumps(code._reduce())
             callees = [each for symbol, each in _by_symbol.items() if symbol.encode() in data]
@@ -199,6 +204,10 @@ def _declared(hint: Any) -> Any:
 def unit(function: Any, held: Any, args: tuple[Any, ...]) -> Unit:
     """`held` is None for a shared one."""
     return _unit(getattr(function, "function", function), held, args)
+
+
+def _named(name: str, held: Any, args: tuple[Any, ...]) -> Unit:
+    return unit(pkgutil.resolve_name(name), held, args)
 
 
 _unit = cache(Unit)

@@ -90,4 +90,4 @@ def _work(
 ) -> None:
     sys.path[:] = path
     work = pickle.loads((folder / f"{config.job}.pkl").read_bytes())
-    pool.run(work, workers, checkpoint_seconds, Progress(work))
+    pool.run(work, workers, checkpoint_seconds, Progress(work, workers))

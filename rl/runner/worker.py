@@ -30,7 +30,7 @@ def main() -> None:
     os.dup2(2, 1)
 
     gc.set_threshold(100_000)  # as in the command
-    from rl.jit import units
+    from rl.jit import ahead, units
     from rl.origin import module_state, reads, sources
     from rl.runner import job
 
@@ -39,6 +39,7 @@ def main() -> None:
             news.write(pickle.dumps(message))
 
     control = job.Control(float(sys.argv[1]), lambda *done: send("progress", done))
+    ahead.may_start_helpers = False  # the other workers are its helpers
     units.on_compile = lambda: send("compiling", None)
     if "SLURM_JOB_ID" in os.environ:  # a warning of preemption; the kill comes later
         signal.signal(signal.SIGTERM, lambda *_: setattr(control, "save", True))

@@ -6,11 +6,18 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+from scripts.bench.features import Twins, features
 from scripts.bench.measure import CLIFF, ROOT, Cost, Row, best, command, peer, per_step, python
 from scripts.bench.stored import loading, reports, scaling, tracking
+from scripts.bench.waits import waits
 from scripts.maps import room
 
+HEADERS = {
+    Row: ["work", "tdlab", "against", "its cost", "ratio", "goal"],
+    Twins: ["work", "as a command", "in Python"],
+}
 TABULAR = ["sarsa", "expected_sarsa", "double_q", "sarsa_lambda", "dyna_q", "random"]
 EVERY_STEP = "agent.learning_starts=0 agent.train_every=1 agent.target_every=128"
 SMALL = f"{EVERY_STEP} agent.batch_size=32"
@@ -22,8 +29,8 @@ def dqn() -> Iterator[Row]:
     sb3, work = peer("sb3_dqn CartPole-v1 64 32 4000 1", repeats=2), "DQN step, CartPole, 64×64"
     ours = per_step(f"env=cartpole {SMALL}", 400_000)
     yield Row(work, ours, "Stable-Baselines3", sb3, 55)
-    for buffer, goal in (50_000, 5), (1000, None):  # rejax is slowed by a large buffer
-        rejax = min(peer(f"rejax_dqn {buffer} {seeds} {20_000 // seeds}") for seeds in (1, 8))
+    for buffer, goal in (50_000, 5), (1000, None), (32, 2.5):  # rejax is slowed by a large buffer
+        rejax = min(peer(f"rejax_dqn {buffer} {seeds} {32_000 // seeds}") for seeds in (1, 8, 32))
         yield Row(work, ours, f"rejax, buffer of {buffer:,}", rejax, goal)
     call = f"rl.run(*'env=cartpole {SMALL} out=api'.split(), "
     whole = python(f"{call}'steps=400000')", f"{call}'steps=1')")
@@ -98,10 +105,6 @@ def short() -> Iterator[Row]:
     sb3 = peer("sb3_dqn Maze-v0 64 32 10000 3", whole=True)
     name, work = "Stable-Baselines3, 3 DQN runs", "`agent=dqn,sarsa seed=0,1,2`, whole process"
     yield Row(work, best(words), name, sb3, 10)
-    yield Row(
-        "the same on first use, compiling", command(words, NUMBA_CACHE_DIR="empty"), name, sb3, 1
-    )
-    yield Row("start-up: a run of one step", best("run steps=1"))
     words, name = "env=cliff agent=q_learning seed=0,1,2", "a NumPy loop on Gymnasium"
     yield Row(
         "3 cliff seeds, whole process",
@@ -124,7 +127,7 @@ def sweeps() -> Iterator[Row]:
     yield Row("the same when all are done", again, "the first time", ours, 2)
     grid = ",".join(str(n / 200) for n in range(1, 201))
     ours_grid = best(f"run -m env=cliff agent=q_learning episodes=500 agent.lr={grid}", 2)
-    yield Row("a grid of 200 step sizes", ours_grid, "stock Hydra, 200 empty jobs", hydra, 5)
+    yield Row("a grid of 200 learning rates", ours_grid, "stock Hydra, 200 empty jobs", hydra, 5)
     eleven = ours._replace(seconds=11 * ours.seconds)
     yield Row(
         "20,000 cliff runs", command(f"{CLIFF} seed=range(10000)", 2), "11 × 2000 runs", eleven, 1
@@ -161,22 +164,29 @@ def _cell(cost: Cost) -> str:
     return f"{cost.seconds / (scale or 1e-9):.3g} {unit}{memory}"
 
 
+def _cells(row: Row | Twins) -> list[str]:
+    if isinstance(row, Twins):
+        return [row.work, _cell(row.as_command), _cell(row.in_python)]
+    if row.theirs is None:
+        return [row.work, _cell(row.ours), "", "", "", ""]
+    ratio = row.theirs.seconds / row.ours.seconds
+    verdict = f"{row.goal}×{', missed' * (ratio < row.goal)}" if row.goal else ""
+    return [row.work, _cell(row.ours), row.peer, _cell(row.theirs), f"{ratio:.3g}×", verdict]
+
+
 def main() -> None:
-    every = [dqn, minatar, tiles, tabular, short, sweeps, workers, solver]
+    every: list[Any] = [dqn, minatar, tiles, tabular, waits, short, sweeps, workers, solver]
     every += [reports, scaling, loading, tracking]
-    sections = {section.__name__: section for section in every}
-    print("| work | tdlab | against | its cost | ratio | goal |\n" + "| --- " * 6 + "|")
-    missed = False
+    sections = {section.__name__: section for section in [*every, features]}
+    missed, shown = False, None
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for name in sys.argv[1:] or sections:
-            for work, ours, against, theirs, goal in sections[name]():
-                cells = [work, _cell(ours), against, "", "", ""]
-                if theirs:
-                    ratio = theirs.seconds / ours.seconds
-                    verdict = f"{goal}×{' MISSED' * (ratio < goal)}" if goal else ""
-                    cells[3:] = _cell(theirs), f"{ratio:.3g}×", verdict
-                    missed |= "MISSED" in verdict
-                print(f"| {' | '.join(cells)} |", flush=True)
+            for row in sections[name]():
+                if type(row) is not shown:
+                    header = HEADERS[shown := type(row)]
+                    print(f"\n| {' | '.join(header)} |\n{'| --- ' * len(header)}|")
+                print(line := f"| {' | '.join(_cells(row))} |", flush=True)
+                missed |= ", missed |" in line
     sys.exit(missed)
 
 

@@ -15,6 +15,7 @@ ROOT = Path(__file__).resolve().parents[2]
 PEERS = os.environ.get("PEERS_PYTHON", str(ROOT / ".venv-peers/bin/python"))
 RELEASE = "822894a"  # 0.1.0
 CLIFF = "run -m env=cliff agent=q_learning,sarsa episodes=500"
+SIX = "run -m agent=dqn,sarsa seed=0,1,2"  # the README's command
 CORES = sorted(os.sched_getaffinity(0))
 
 
@@ -32,7 +33,8 @@ class Row(NamedTuple):
 
 
 def execute(command: list[str], cores: int = 1, **variables: str) -> tuple[Cost, str]:
-    env = {k: v for k, v in os.environ.items() if not k.startswith("OPENBLAS_")} | variables
+    unusual = "OPENBLAS_", "PYTHONDONTWRITEBYTECODE"
+    env = {k: v for k, v in os.environ.items() if not k.startswith(unusual)} | variables
     with Path("output").open("w+") as output, Path("errors").open("w+") as errors:
         started = time.perf_counter()
         child = subprocess.Popen(
@@ -58,16 +60,13 @@ def command(words: str, cores: int = 1, keep: bool = False, **variables: str) ->
     return execute([tdlab, *shlex.split(words)], cores, **variables)[0]
 
 
-def released(words: str, cores: int = 1) -> Cost:
-    """The same command in the first release, which is unpacked from git."""
+def in_release() -> dict[str, str]:
+    """The variables under which a command runs the first release, which is unpacked from git."""
     if not (home := Path("release").absolute()).exists():
         archive = subprocess.check_output(["git", "-C", ROOT, "archive", RELEASE])
         with tarfile.open(fileobj=io.BytesIO(archive)) as files:
             files.extractall(home, filter="data")
-    script = "from rl.cli import main; main()"
-    return execute(
-        [sys.executable, "-c", script, *shlex.split(words)], cores, PYTHONPATH=str(home)
-    )[0]
+    return {"PYTHONPATH": str(home)}
 
 
 def best(words: str, cores: int = 1, keep: bool = False, repeats: int = 3) -> Cost:
@@ -84,11 +83,11 @@ def per_step(words: str, steps: int) -> Cost:
     return Cost((whole.seconds - start_up.seconds) / steps, whole.megabytes)
 
 
-def python(statement: str, setup: str = "", cores: int = 1) -> Cost:
+def python(statement: str, setup: str = "", cores: int = 1, **variables: str) -> Cost:
     """A statement in a Python session that has already run `setup`."""
     clock = "time.perf_counter()"
     script = f"import rl, time\n{setup}\nt = {clock}\n{statement}\nprint({clock} - t)"
-    cost, output = execute([sys.executable, "-c", script], cores)
+    cost, output = execute([sys.executable, "-c", script], cores, **variables)
     return Cost(float(output.split()[-1]), cost.megabytes)
 
 

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from scripts.bench.measure import CLIFF, Cost, Row, best, command, peer, python, released
+from scripts.bench.measure import CLIFF, SIX, Cost, Row, best, command, in_release, peer, python
 
-SIX = "run -m agent=dqn,sarsa seed=0,1,2"
 SEARCH = """overrides: env=cliff agent=sarsa episodes=1 eval.episodes=1
 tune:
   search: agent.lr=tag(log,interval(1e-3,1)) agent.n_step=interval(1,8)
@@ -17,9 +16,11 @@ tune:
 
 def reports() -> Iterator[Row]:
     command(SIX, 2)
-    released(f"{SIX} out=old", 2)
+    command(f"{SIX} out=old", 2, True, **in_release())
     for cores, goal in (2, 2), (1, None):
-        theirs = min(released("analyze old --out old_reports", cores) for _ in range(4))
+        theirs = min(
+            command("analyze old --out old_reports", cores, True, **in_release()) for _ in range(4)
+        )
         ours = best("analyze", cores, keep=True, repeats=4)
         yield Row(
             f"report on 6 runs, {['one core', 'two cores'][cores - 1]}", ours, "0.1.0", theirs, goal
