@@ -117,6 +117,8 @@ def driver(envs: Sequence[Env], agent: Actor, track: Track) -> Callable[[int, in
     if not (compilable(together) and compilable(agent)):
         same_types = all(hasattr(env, "same_types") for env in envs)
         agent = bind_methods(agent, "act", "learn", same_types=same_types)
+        obs = track.obs[0]  # what `learn` calls is the slowest to compile
+        compile_ahead(agent.learn, Transition(obs, 0, 0.0, obs, False, False), Clock(0, 0))
         together = many([bind_methods(env, "reset", "step") for env in envs])
     if len(envs) > 1 and getattr(getattr(envs[-1], "spec", None), "masked", False):
         together = _Turns(envs)

@@ -145,13 +145,13 @@ def test_a_remembered_config_follows_its_files(monkeypatch):
     write("mine.yaml", "defaults: [sarsa, _self_]\nlr: 0.25")
     first = agent()
     with monkeypatch.context() as patch:
-        patch.delattr("rl.config.compose.Composer.load")
+        patch.delattr("rl.config.compose.Composer._load_picks")
         assert agent() == first and first["lr"] == 0.25
     write("mine.yaml", "defaults: [sarsa, _self_]\nlr: 0.75")
     assert agent()["lr"] == 0.75
     write("sarsa.yaml", (ROOT / "conf/agent/q_learning.yaml").read_text())  # hides ours
     assert agent()["_target_"] != first["_target_"]
-    write("mine.yaml", "defaults: ['${oc.env:BASE}', _self_]")
-    for base in "double_q", "dyna_q":
-        monkeypatch.setenv("BASE", base)
-        assert base in agent()["_target_"]
+    write("mine.yaml", "defaults: [sarsa, {optional extra@_here_: more}]\nlr: 0.75")
+    assert agent()["n_step"] == 1
+    write("extra/more.yaml", "n_step: 3")
+    assert agent()["n_step"] == 3

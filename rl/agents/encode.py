@@ -31,6 +31,13 @@ def _mask(q: Array, obs: Array, legal: Array) -> None:
                 q[i, action] = -np.inf
 
 
+@optional_kernel
+def _mask_by_tail(q: Array, obs: Array, width: int) -> None:
+    for i in range(len(q)):
+        for action in range(obs.shape[1] - width):
+            q[i, action] = q[i, action] if obs[i, width + action] else -np.inf
+
+
 @kernel
 def _scaled(obs: Array, centre: Array, scale: Array) -> Array:
     x = np.empty((len(obs), len(scale)), np.float32)
@@ -67,9 +74,8 @@ class ArrayFeatures(NamedTuple):
         return _scaled(obs, self.centre, self.scale)
 
     def mask(self, q: Array, obs: Array) -> None:
-        for action in range(obs.shape[1] - self.width):
-            for i in range(len(q)):
-                q[i, action] = q[i, action] if obs[i, self.width + action] else -np.inf
+        if obs.shape[1] > self.width:
+            _mask_by_tail(q, obs, self.width)
 
 
 def features_for(spec: Spec, normalize: bool = False) -> StateFeatures | ArrayFeatures:

@@ -17,6 +17,7 @@ from rl.envs.finite import Mdp, Tables
 from rl.jit import bind, kernel
 
 TOLERANCE = 1e-10  # relative, because a far goal's discounted value can be 1e-28
+UNDERFLOW = 1e-300  # smaller values lose their digits, and would each cost a round to compare
 
 
 class Solution(NamedTuple):
@@ -49,7 +50,7 @@ def optimize(mdp: Mdp, gamma: float) -> Solution:
         for _, q, size in terms:
             best = np.where(candidates, q, -np.inf).max(axis=1, keepdims=True)
             slack = TOLERANCE * np.where(candidates, size, 0).max(axis=1, keepdims=True)
-            candidates &= q >= best - slack
+            candidates &= q >= best - slack - UNDERFLOW
         worse = mdp.acting & ~candidates[np.arange(states), choice]
         if not worse.any():
             return _solution(mdp, policy, terms)

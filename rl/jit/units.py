@@ -132,6 +132,7 @@ class Unit:
         return entry
 
     def _store(self, code: Any) -> Any:
+        code.library._ensure_finalized()
         for env in code._find_referenced_environments():  # which `print` needs; loading does this
             code.library.codegen.set_env(env.env_name, env)
         if self.path and not code.library.has_dynamic_globals:

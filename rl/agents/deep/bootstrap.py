@@ -6,19 +6,26 @@ import numpy as np
 
 from rl.agents.deep.objective import Objective, Targets, pick
 from rl.agents.deep.targets import Sample, TdTarget, argmax
-from rl.agents.replay import Batch
 from rl.core import Array, Clock
-from rl.jit import part
-from rl.jit.vector import borrowed
+from rl.jit import part, shared, shared_kernel
+from rl.jit.vector import Doubles, Matrix, borrowed
 
 
-class Outputs(NamedTuple):
-    """Of the networks on one batch. Those that nothing reads have no rows."""
+class Evidence(NamedTuple):
+    """What a batch's targets are made of. The same on every task, so it is compiled only once."""
 
-    online: Array  # at S
-    target: Array
-    next_online: Array  # at S′
-    next_target: Array
+    action: Array
+    reward: Array
+    discount: Array
+    next_outputs: Array  # of the target network, at S′
+    next_q: Array  # these three are as in `Sample`
+    choosing_q: Array
+    target_q: Array
+
+
+@shared_kernel
+def unknown(like: Array) -> Matrix:
+    return np.full_like(like, np.nan)
 
 
 @part
@@ -37,23 +44,19 @@ class Bootstrap(NamedTuple):
     td_target: TdTarget
     behaviour: Any  # the explorer, for a target that reads its policy
 
+    @shared
     def gradient(
-        self, batch: Batch, weights: Array, outputs: Outputs, clock: Clock
-    ) -> tuple[Array, Array]:
-        objective = self.objective
-        next_z = objective.by_action(outputs.next_target)
-        next_q = objective.values(next_z, batch.next_obs)
-        choosing, target_q = next_q, np.full_like(next_q, np.nan)
-        if len(outputs.next_online):
-            choosing = objective.q_values(outputs.next_online, batch.next_obs)
-        if len(outputs.target):
-            target_q = objective.q_values(outputs.target, batch.obs)
-        mean, shift, greedy = self.targets(batch, next_q, choosing, target_q, clock)
-        targets = Targets(mean, shift, batch.discount, pick(next_z, greedy))
-        return objective.gradient(outputs.online, batch.action, weights, targets)
+        self, outputs: Array, batch: Evidence, weights: Array, clock: Clock
+    ) -> tuple[Matrix, Doubles]:
+        mean, shift, greedy = self.targets(
+            batch, batch.next_q, batch.choosing_q, batch.target_q, clock
+        )
+        next_z = pick(self.objective.by_action(batch.next_outputs), greedy)
+        targets = Targets(mean, shift, batch.discount, next_z)
+        return self.objective.gradient(outputs, batch.action, weights, targets)
 
     def targets(
-        self, batch: Batch, next_q: Array, choosing: Array, target_q: Array, clock: Clock
+        self, batch: Evidence, next_q: Array, choosing: Array, target_q: Array, clock: Clock
     ) -> tuple[Array, Array, Array]:
         """The head sees the greedy action's outputs, shifted so that their mean is the target.
 

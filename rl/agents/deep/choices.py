@@ -38,6 +38,7 @@ def make_head(
 
 def request(
     spec: Spec,
+    inputs: int,
     objective: Objective,
     network: Callable[..., Any] | plan.Options,
     optimizer: OptimizerChoice,
@@ -46,7 +47,6 @@ def request(
     device: str,
 ) -> Request:
     """For the user's network, or for the default one with these options."""
-    inputs = objective.features.width
     outputs = (spec.n_actions + objective.dueling) * objective.head.width
     shape = spec.shape or (inputs,)
     layers: Any = network

@@ -112,12 +112,14 @@ def dqn(
     if isinstance(target_part, Proxy):  # plain Python has many ways to read a field unseen
         reads |= {"target_q", "next_policy"} if hasattr(behaviour, "expectation") else {"target_q"}
     features = features_for(spec, normalize)
-    objective = Objective(head_part, features, spec.n_actions, dueling, tally())
+    objective = Objective(head_part, spec.n_actions, dueling, tally())
     policy = behaviour if "next_policy" in reads else Unread(np.zeros(0))
     bootstrap = Bootstrap(objective, target_part, policy)
 
     layers = network or plan.Options(hidden, activation, layer_norm, noisy * noisy_std)
-    wanted = request(spec, objective, layers, optimizer, max_grad_norm, init_std, device)
+    wanted = request(
+        spec, features.width, objective, layers, optimizer, max_grad_norm, init_std, device
+    )
     net = build_network(wanted, backend, weights_rng)
     greedy = explorer == "epsilon_greedy" and epsilon.start == epsilon.end == 0
     if noisy and greedy and not net.is_noisy():

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rl import state
-from rl.agents.deep.bootstrap import Bootstrap, Outputs
+from rl.agents.deep.bootstrap import Bootstrap, Evidence, unknown
 from rl.agents.deep.diagnostics import GradientCosine
 from rl.agents.deep.objective import Objective, kept
 from rl.agents.encode import ArrayFeatures, StateFeatures
@@ -46,7 +46,13 @@ class Dqn(NamedTuple):
 
     @shared
     def values(self, obs: Array, noisy: bool) -> Vector:
-        return self.objective.q_values(self.net.predict(self.features.encode(obs), noisy), obs)[0]
+        return self.legal_q(self.net.predict(self.features.encode(obs), noisy), obs)[0]
+
+    def legal_q(self, outputs: Array, obs: Array) -> Array:
+        """The action values in a network's outputs, with -inf for an illegal action."""
+        q = self.objective.q_values(outputs)
+        self.features.mask(q, obs)
+        return q
 
     def act(self, obs: Observation, clock: Clock) -> int:
         self.net.draw_noise()
@@ -67,12 +73,19 @@ class Dqn(NamedTuple):
         x, next_x = self.features.encode(batch.obs), self.features.encode(batch.next_obs)
         self.net.draw_noise()
         self.target.draw_noise()
-        next_target = self.target.predict(next_x, True)
-        next_online = self.net.predict(next_x, True) if self.double else next_target[:0]
-        target = self.target.predict(x, True) if self.reads_target_q else next_target[:0]
-        online, tape = self.net.forward(x)
-        outputs = Outputs(online, target, next_online, next_target)
-        gradient, priorities = self.bootstrap.gradient(batch, weights, outputs, clock)
+        next_outputs = self.target.predict(next_x, True)
+        next_q = choosing_q = self.legal_q(next_outputs, batch.next_obs)
+        if self.double:
+            choosing_q = self.legal_q(self.net.predict(next_x, True), batch.next_obs)
+        if self.reads_target_q:
+            target_q = self.legal_q(self.target.predict(x, True), batch.obs)
+        else:
+            target_q = unknown(next_q)
+        evidence = Evidence(
+            batch.action, batch.reward, batch.discount, next_outputs, next_q, choosing_q, target_q
+        )
+        outputs, tape = self.net.forward(x)
+        gradient, priorities = self.bootstrap.gradient(outputs, evidence, weights, clock)
         self.net.backward(tape, gradient)
         if len(self.cosine.last):
             self.cosine.add(self.net.flat_gradient())

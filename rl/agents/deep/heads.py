@@ -6,7 +6,7 @@ import numpy as np
 
 from rl.agents.deep.losses import Loss
 from rl.core import Array, Clock
-from rl.jit import kernel, part, reordering_kernel, shared
+from rl.jit import kernel, part, reordering_kernel
 from rl.jit.vector import Doubles, Matrix, borrowed, exp, f32
 
 ZERO, HALF, ONE = f32(0), f32(0.5), f32(1)
@@ -35,7 +35,6 @@ class Mean(NamedTuple):
     def values(self, z: Array) -> Array:
         return z.ravel().copy()
 
-    @shared
     def loss(
         self, z: Array, reward: Array, discount: Array, next_z: Array
     ) -> tuple[Doubles, Matrix]:

@@ -6,11 +6,10 @@ import numpy as np
 
 from rl import state
 from rl.agents.deep.heads import Head
-from rl.agents.encode import ArrayFeatures, StateFeatures
 from rl.agents.proxy import Proxy
 from rl.agents.tally import Tally
 from rl.core import Array
-from rl.jit import optional_kernel, part, shared_kernel
+from rl.jit import kernel, optional_kernel, part, shared, shared_kernel
 from rl.jit.vector import Doubles, Matrix, f32, matrix
 
 
@@ -26,13 +25,14 @@ class Targets(NamedTuple):
 @part
 class Objective(NamedTuple):
     head: Head
-    features: StateFeatures | ArrayFeatures
     n_actions: int
     dueling: bool  # Wang et al. 2016
     tally: Tally
 
-    def q_values(self, outputs: Array, obs: Array) -> Array:
-        return self.values(self.by_action(outputs), obs)
+    @shared
+    def q_values(self, outputs: Array) -> Matrix:
+        flat = self.head.values(self.by_action(outputs)).astype(f32)
+        return matrix(flat, 0, len(flat) // self.n_actions, self.n_actions)
 
     def by_action(self, outputs: Array) -> Array:
         """A row of the head's width for each example and action."""
@@ -43,15 +43,10 @@ class Objective(NamedTuple):
         _add_advantages(outputs, self.n_actions, z)
         return z
 
-    def values(self, z: Array, obs: Array) -> Array:
-        flat = self.head.values(z).astype(f32)
-        q = matrix(flat, 0, len(flat) // self.n_actions, self.n_actions)
-        self.features.mask(q, obs)
-        return q
-
+    @shared
     def gradient(
         self, outputs: Array, actions: Array, weights: Array, targets: Targets
-    ) -> tuple[Array, Array]:
+    ) -> tuple[Matrix, Doubles]:
         """The weighted mean loss's gradient at the outputs, and each example's priority."""
         z = pick(self.by_action(outputs), actions)
         losses, dz = self.head.loss(z, targets.shift, targets.discount, targets.next_z)
@@ -68,7 +63,7 @@ def kept(net: object, objective: Objective) -> tuple[str, ...]:
     return ("net.weights", *["net.attributes"] * in_torch, *["objective.head"] * learns)
 
 
-@shared_kernel
+@kernel
 def _tally(
     tally: Tally, losses: Array, weights: Array, q: Array, targets: Array, by_error: bool
 ) -> Doubles:
@@ -109,7 +104,7 @@ def pick(z: Array, actions: Array) -> Matrix:
     return picked
 
 
-@shared_kernel
+@kernel
 def _spread(dz: Array, weights: Array, actions: Array, n_actions: int, dueling: bool) -> Matrix:
     """The gradient back through `pick` and `_add_advantages`."""
     n, width = dz.shape

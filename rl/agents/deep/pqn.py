@@ -44,7 +44,9 @@ class Pqn(NamedTuple):
 
     @shared
     def values(self, obs: Array, noisy: bool) -> Matrix:
-        return self.objective.q_values(self.net.predict(self.features.encode(obs), noisy), obs)
+        q = self.objective.q_values(self.net.predict(self.features.encode(obs), noisy))
+        self.features.mask(q, obs)
+        return q
 
     def act(self, obs: Observation, clock: Clock) -> int:
         """The copies' values come in one batch. Only an episode's first need their own pass."""

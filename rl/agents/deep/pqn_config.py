@@ -72,9 +72,11 @@ def pqn(
     low, high = (None if end is None else end * reward_scale for end in (v_min, v_max))
     head_part = make_head(head, loss, atoms, (low, high), grow_support, supplied)
     features = features_for(spec, normalize)
-    objective = Objective(head_part, features, spec.n_actions, dueling, tally())
+    objective = Objective(head_part, spec.n_actions, dueling, tally())
     layers = network or plan.Options(hidden, activation, layer_norm)
-    wanted = request(spec, objective, layers, optimizer, max_grad_norm, init_std, device)
+    wanted = request(
+        spec, features.width, objective, layers, optimizer, max_grad_norm, init_std, device
+    )
     agent = Pqn(
         net=build_network(wanted, backend, weights_rng),
         features=features,

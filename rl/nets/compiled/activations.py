@@ -95,7 +95,13 @@ def activate(kind: int, x: Array, a: f32, b: f32, y: Array, slopes: Array) -> No
     """`kind` is a place in NAMES."""
     if kind == 0:
         _each(_leaky_relu, x, a, b, y, slopes)
-    elif kind == 1:
+    else:
+        _activate_rarer(kind, x, a, b, y, slopes)
+
+
+@optional_kernel
+def _activate_rarer(kind: int, x: Array, a: f32, b: f32, y: Array, slopes: Array) -> None:
+    if kind == 1:
         _each(_elu, x, a, b, y, slopes)
     elif kind == 2:
         _each(_tanh, x, a, b, y, slopes)

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from rl import chance
+from rl import chance, jit
 from rl.core import Array
 from rl.nets import noisy
 from rl.nets.compiled.graph import Slot, Unsupported
@@ -80,14 +80,15 @@ def _check(
     _read_weights(module, slots, net.weights)
     net.perturbed[:] = net.weights
     x = torch.randn(5, *shape)
-    y, tape = net.forward(x.reshape(5, -1).numpy().copy())
+    compiled = jit.bind_methods(net, "forward", "backward")
+    y, tape = compiled.forward(x.reshape(5, -1).numpy().copy())
     before, expected = _state(module), module(x).reshape(5, -1)
     if _state(module) != before:
         raise Unsupported("its forward changes its own attributes")
     if not _agree(y, expected):
         raise Unsupported("its traced layers give other outputs than it does")
     expected.backward(dy := torch.randn_like(expected))
-    net.backward(tape, dy.numpy())
+    compiled.backward(tape, dy.numpy())
     gradient = np.zeros_like(net.gradient)
     for name, slot in slots.items():
         if (found := module.get_parameter(name).grad) is not None:
