@@ -1,10 +1,10 @@
 title: What replay and a target network do
 question: >
-  What do replay and a target network each do for DQN, once every arm has its best step size?
-  Correlation is the cosine between the gradients of successive updates. A larger batch has a less
-  noisy gradient, so it is compared only at equal batch size: "small replay + target" draws as few
-  steps for an update as an arm without replay has. The tuned step sizes still differ, and they
-  change the cosine too.
+  What do replay and a target network each do for DQN, once every arm has its best learning rate?
+  To measure correlation, the study takes the cosine between the gradients of successive updates.
+  A larger batch has a less noisy gradient, so cosines are compared only at equal batch size: the
+  arm "small replay + target" has the same batch size as the arms without replay. The arms' tuned
+  learning rates still differ, and that changes the cosine too.
 metrics:
   gradient_cosine: {tag: train/gradient_cosine, better: lower}
 factors: {keys: [agent.replay, agent.target_net], where: "agent.sampling=uniform agent.batch_size=32,64"}

@@ -1,7 +1,8 @@
 title: Is replay needed at all?
 question: >
-  DQN, with and without its two aids, meets two methods that have neither.
-  Each has its own default budget, which is 500,000 steps for PQN, and the best of five step sizes.
+  How does DQN compare with PQN and tiled SARSA(λ), which use neither replay nor a target network?
+  Each agent has its own default budget, which is 500,000 steps for PQN, and the best of five
+  learning rates.
 metrics:
   seconds_to_solve: {tag: eval/return, reduce: first_reached, by: seconds, better: lower}
 claims:

@@ -1,4 +1,4 @@
-# Replay × target network, with each arm's step size tuned
+# Replay × target network, with each arm's learning rate tuned
 overrides: env=maze,cartpole,acrobot agent=dqn seed=range(30) eval.episodes=5 agent.log_gradient_cosine=true
 arms:
   replay + target: agent.replay=true agent.target_net=true

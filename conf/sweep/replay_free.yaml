@@ -1,4 +1,4 @@
-# With and without replay on the control tasks, each arm's step size tuned
+# With and without replay on the control tasks, each arm's learning rate tuned
 overrides: env=cartpole,acrobot,mountain_car seed=range(30) eval.episodes=5
 arms:
   DQN:

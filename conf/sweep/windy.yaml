@@ -1,4 +1,4 @@
-# One-step SARSA against n-step returns and traces, each with its step size tuned
+# One-step SARSA against n-step returns and traces, each with its learning rate tuned
 overrides: env=windy seed=range(100) steps=10000
 arms:
   SARSA: agent=sarsa

@@ -1,4 +1,4 @@
-"""Numbers that move linearly over training, such as ε and the step size."""
+"""Numbers that move linearly over training, such as ε and the learning rate."""
 
 import inspect
 from collections.abc import Callable

@@ -2,7 +2,7 @@
 
 Tile coding (Sutton and Barto 2018, section 9.5.4) lays several offset grids over the observations.
 A value is the mean of its tiles, and each of them takes the whole step. That is the same as the
-book's sum with its step size divided by the number of tilings.
+book's sum with its learning rate divided by the number of tilings.
 """
 
 import math
