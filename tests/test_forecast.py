@@ -19,6 +19,15 @@ def test_the_time_left_follows_what_each_kind_of_run_took():
     assert forecast.now() == (pytest.approx(21 / 1020), pytest.approx((19 + 980) / 2), True)
 
 
+def test_an_arm_takes_its_kinds_pace_until_it_has_its_own():
+    other = SimpleNamespace(kind="slow", seconds=1.0)
+    forecast = Forecast([(SLOW, [0]), (other, [0, 1, 2])], workers=1)
+    forecast.end("a", SLOW, 100.0)
+    assert forecast.now().left == pytest.approx(3 * 50)
+    forecast.end("a", other, 90.0)
+    assert forecast.now().left == pytest.approx(2 * 90)
+
+
 def test_a_resumed_or_failed_run_does_not_make_the_others_look_fast():
     forecast = Forecast(WORK[:1], workers=1)
     forecast.end("a", SLOW, None)

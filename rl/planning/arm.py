@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -42,7 +43,7 @@ class Arm:
     def config(self) -> Config:
         return self.setup.config
 
-    @property
+    @cached_property
     def kind(self) -> tuple[Any, ...]:
         """The same for arms whose steps cost much the same, compared with the guess."""
         env, agent = self.config["env"], self.config["agent"]

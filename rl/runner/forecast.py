@@ -1,10 +1,10 @@
-"""The time that a sweep has left, from how long each kind of run has really taken.
+"""The time that a sweep has left, from how long its runs have really taken.
 
-An arm's guessed time can be wrong by a factor of 100, but by much the same factor for all the arms
-of one agent on one task.
+An arm's guessed time can be wrong by a factor of 100. Until the arm has been timed, it takes the
+factor that was found for its kind, the same agent on the same task.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -19,21 +19,16 @@ class Outlook(NamedTuple):
 
 
 @dataclass
-class _Kind:
-    """All in guessed seconds, but for `taken`."""
-
-    total: float = 0.0
-    ended: float = 0.0
-    timed: float = 0.0
-    taken: float = 0.0  # by the work that was timed
+class _Timing:
+    guessed: float = 0.0
+    taken: float = 0.0
 
 
 class Forecast:
     def __init__(self, work: Sequence[Batch], workers: int) -> None:
-        self.kinds: dict[Any, _Kind] = defaultdict(_Kind)
-        for arm, seeds in work:
-            self.kinds[arm.kind].total += arm.seconds * len(seeds)
-        self.workers = workers
+        self.work, self.workers = work, workers
+        self.ended: Counter[int] = Counter()  # runs, by the arm's id
+        self.timings: dict[Any, _Timing] = defaultdict(_Timing)  # by the arm's id, and by kind
         self.under_way: dict[Any, tuple[Arm, float, float]] = {}
 
     def advance(self, worker: Any, arm: Arm, share: float, seconds: float) -> None:
@@ -47,25 +42,29 @@ class Forecast:
         if seconds is not None:
             self._time(worker, arm, 1.0, seconds)
         self.under_way.pop(worker, None)
-        self.kinds[arm.kind].ended += arm.seconds
+        self.ended[id(arm)] += 1
 
     def _time(self, worker: Any, arm: Arm, share: float, seconds: float) -> None:
         _, share_before, seconds_before = self.under_way.get(worker, (arm, 0.0, 0.0))
-        self.kinds[arm.kind].timed += arm.seconds * (share - share_before)
-        self.kinds[arm.kind].taken += seconds - seconds_before
+        for key in (id(arm), arm.kind) if share > share_before else ():
+            self.timings[key].guessed += arm.seconds * (share - share_before)
+            self.timings[key].taken += seconds - seconds_before
+
+    def _run_seconds(self, arm: Arm) -> float | None:
+        timing = self.timings.get(id(arm)) or self.timings.get(arm.kind)
+        return arm.seconds * timing.taken / timing.guessed if timing else None
 
     def now(self) -> Outlook:
-        factors = {key: x.taken / x.timed for key, x in self.kinds.items() if x.timed > 0}
-        done = {key: kind.ended for key, kind in self.kinds.items()}
+        begun: dict[int, float] = defaultdict(float)
         longest = 0.0  # a single run cannot be shared between workers
         for arm, share, _ in self.under_way.values():
-            done[arm.kind] += arm.seconds * share
-            longest = max(longest, arm.seconds * (1 - share) * factors.get(arm.kind, 0))
-        to_do = {key: max(x.total - done[key], 0) for key, x in self.kinds.items()}
-        left = sum(to_do[key] * factor for key, factor in factors.items())
-        spent, total = (
-            sum(work[key] * factors.get(key, 1) for key in self.kinds)
-            for work in (done, {key: kind.total for key, kind in self.kinds.items()})
-        )
-        is_sure = all(key in factors or to_do[key] < 1e-9 for key in self.kinds)
-        return Outlook(spent / (total or 1), max(left / self.workers, longest), is_sure)
+            begun[id(arm)] += share
+            longest = max(longest, (1 - share) * (self._run_seconds(arm) or 0))
+        spent = left = unknown = 0.0
+        for arm, seeds in self.work:
+            done, seconds = self.ended[id(arm)] + begun[id(arm)], self._run_seconds(arm)
+            spent += done * (seconds or arm.seconds)
+            left += (len(seeds) - done) * (seconds or 0)
+            unknown += (len(seeds) - done) * arm.seconds * (seconds is None)
+        total = spent + left + unknown
+        return Outlook(spent / (total or 1), max(left / self.workers, longest), unknown == 0)

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, NamedTuple
@@ -34,10 +34,15 @@ def split(work: Sequence[Batch], seconds: float) -> Iterator[Batch]:
 
 
 def _in_order(work: Sequence[Batch]) -> list[Batch]:
-    """One batch of each kind comes first, so that the time left is known early."""
+    """A sample comes first, so that the time left is known early.
+
+    It has a batch of each kind of run, and of each arm that has many.
+    """
     batches = list(split(work, BATCH_SECONDS))
-    firsts = set({batch[0].kind: id(batch) for batch in reversed(batches)}.values())
-    return sorted(batches, key=lambda batch: id(batch) not in firsts)
+    counts = Counter(id(arm) for arm, _ in batches)
+    keys = (id(arm) if counts[id(arm)] > 3 else arm.kind for arm, _ in reversed(batches))
+    sample = set(dict(zip(keys, map(id, reversed(batches)))).values())
+    return sorted(batches, key=lambda batch: id(batch) not in sample)
 
 
 class _Worker:
