@@ -20,13 +20,15 @@ def read(path: Path | None) -> bytes:
     return b""
 
 
-def write(path: Path, data: bytes) -> bool:
+def write(path: Path, data: bytes) -> None:
+    draft = path.with_suffix(f".{os.getpid()}.tmp")
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        (draft := path.with_suffix(f".{os.getpid()}.tmp")).write_bytes(_checksum(data) + data)
-        draft.replace(path)
-        return True
-    return False
+        try:
+            draft.write_bytes(_checksum(data) + data)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 def _checksum(data: bytes) -> bytes:

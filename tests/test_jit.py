@@ -123,3 +123,17 @@ assert counts.sums.tolist() == [1, 2, 3]
     env = os.environ | {"NUMBA_CACHE_DIR": "cache"}
     subprocess.run([sys.executable, "-c", script], env=env, check=True)
     assert not list(Path("cache/waiting").iterdir())
+
+
+@pytest.mark.parametrize("option", ["cache", "nogil"])
+def test_a_users_numba_function_can_call_a_shared_kernel(option):
+    Path("mine.py").write_text(f"""
+import numba, numpy as np
+from rl.agents.deep.objective import pick
+@numba.njit({option}=True)
+def second(z):
+    return pick(z, np.ones(1, np.int64))[0, 0]
+assert second(np.array([[3], [4]], np.float32)) == 4
+""")
+    for _ in range(2):
+        subprocess.run([sys.executable, "-c", "import mine"], check=True)

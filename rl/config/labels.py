@@ -97,23 +97,21 @@ def _label_arms(arms: Sequence[Described]) -> list[str]:
     bases = [x + " (imported)" * is_imported(arm.config) for x, arm in zip(bases, arms)]
     labels = [""] * len(arms)
     for members in _groups(len(arms), lambda i: bases[i]):
-        keys = differing([configs[i] for i in members])
-        plain, digits = (
-            _plain_schedules([configs[i] for i in members], keys),
-            _digits([configs[i] for i in members], keys),
-        )
+        keys = differing(alike := [configs[i] for i in members])
+        plain, digits = _plain_schedules(alike, keys), _digits(alike, keys)
         for i in members:
-            shown = [key for key in keys if key not in plain or _is_constant(configs[i], key)]
-            ends = [
-                key for key in shown if key.endswith(".start") and _is_constant(configs[i], key)
-            ]
-            shown += [
-                key.replace(".start", ".end") for key in ends
-            ]  # so that it reads as one number
+            shown = _shown_keys(configs[i], keys, plain)
             shown += [] if arms[i].name else task_wide
             labels[i] = describe(bases[i], configs[i], shown, digits=digits)
     counts = Counter(labels)
     return [text if counts[text] == 1 else f"{text} {arm.key}" for text, arm in zip(labels, arms)]
+
+
+def _shown_keys(config: Config, keys: Sequence[str], plain: set[str]) -> list[str]:
+    """A constant schedule gets both of its ends, so that it reads as one number."""
+    shown = [key for key in keys if key not in plain or _is_constant(config, key)]
+    starts = [key for key in shown if key.endswith(".start") and _is_constant(config, key)]
+    return shown + [key.replace(".start", ".end") for key in starts]
 
 
 def _is_constant(config: Config, key: str) -> bool:

@@ -45,7 +45,8 @@ def remember(request: str, dirs: Sequence[Path], composed: Composed) -> None:
 
 
 def _path(request: str, dirs: Sequence[Path]) -> Path:
-    key = request, dirs, hydra.__version__, omegaconf.__version__, Composed._fields, File._fields
+    code = sorted(sources.trace(["rl.config.compose"]).digests.items())
+    key = request, dirs, hydra.__version__, omegaconf.__version__, code
     return cache_files.folder() / f"{sources.digest(repr(key))}.tdlab"
 
 

@@ -20,12 +20,15 @@ class Space:
     keys: dict[str, Interval | list[Any]] = field(default_factory=dict)
     sample: Choice | None = None  # which has the arm's name
 
+    @property
+    def _first(self) -> Config:
+        return {key: among[0] for key, among in self.keys.items()}
+
     def add(self, words: Sequence[tuple[str, Word]]) -> None:
         """An interval holds whole numbers if its key does."""
         for key, word in words:
             self.keys[key] = word.interval or word.values
-        first = {key: among[0] for key, among in self.keys.items()}
-        checked = flatten(self.choices(first, None)[0].config)
+        checked = flatten(self.choices(self._first, None)[0].config)
         for key, among in self.keys.items():
             if isinstance(among, Interval):
                 whole = type(checked.get(key)) is int and among.high % 1 == 0
@@ -34,10 +37,9 @@ class Space:
 
     def probes(self) -> Iterator[Choice]:
         """Each listed value and each interval's ends, so that a wrong one is refused at once."""
-        first = {key: among[0] for key, among in self.keys.items()}
         for key, among in self.keys.items():
             for value in among[:2] if isinstance(among, Interval) else among:
-                yield self.choices(first | {key: value}, None)[0]
+                yield self.choices(self._first | {key: value}, None)[0]
 
     def choices(self, values: Config, seeds: list[int] | None) -> list[Choice]:
         """On these seeds, or else on the sweep's own."""

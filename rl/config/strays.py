@@ -21,7 +21,7 @@ def refuse(config: Config) -> None:
             raise InputError(f"`{key}` works in a command or a sweep's file, not in a config file")
         if isinstance(value, dict) and value.keys() & schema.COMMON:
             raise InputError(f"nothing reads {key}; start its file with `# @package _global_`")
-        # `notes` and `tag` are common keys of users, and a slip there changes no result.
         meant = [f"{group}.{key}" for group in owners if key != "name"]
+        # `notes` and `tag` are common keys of users, and a typo there changes no result.
         if meant := meant or get_close_matches(key, _OURS - {"note", "tags"}, 1, 0.8):
             raise InputError(f"nothing reads the key '{key}'; did you mean '{meant[0]}'?")

@@ -25,19 +25,20 @@ may_start_helpers = True
 
 
 def submit(unit: Any) -> None:
-    if (
-        cores() == 1
-        or unit.path.exists()
-        or not cache_files.write(_order(unit), pickle.dumps(unit))
-    ):
-        return
+    with suppress(OSError):  # the cache's folder may be closed to this user
+        if cores() > 1 and not unit.path.exists():
+            cache_files.write(_order(unit), pickle.dumps(unit))
+            if may_start_helpers and _order(unit).exists():
+                _add_helper()
+
+
+def _add_helper() -> None:
     _helpers[:] = [each for each in _helpers if each.poll() is None]
-    if may_start_helpers and len(_helpers) < min(cores() - 1, MOST_HELPERS):
+    if len(_helpers) < min(cores() - 1, MOST_HELPERS):
         env = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
         command = [sys.executable, "-P", "-c", "from rl.jit import ahead; ahead.serve()"]
         quiet: Any = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
-        with suppress(OSError):
-            _helpers.append(subprocess.Popen(command, env=env, **quiet))
+        _helpers.append(subprocess.Popen(command, env=env, **quiet))
 
 
 def withdraw(unit: Any) -> None:
@@ -74,4 +75,6 @@ def serve() -> None:
 def _dismiss() -> None:
     for helper in _helpers:
         helper.kill()
-        helper.wait()
+    with suppress(KeyboardInterrupt):
+        for helper in _helpers:
+            helper.wait()

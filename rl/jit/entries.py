@@ -46,14 +46,14 @@ def bind(function: Callable[..., Any], *parts: Any) -> Callable[..., Any]:
     pinned = pin(parts)
     memory, entry = np.frombuffer(pinned.memory, np.int64), entry_for(function, pinned.kind)
     bound: Any = partial(entry, memory.ctypes.data)
-    bound.keeps_alive = pinned
+    bound.entry, bound.keeps_alive = entry, pinned
     return bound
 
 
 def compile_ahead(bound: Any, *args: Any) -> None:
     """Have another core compile what `bind` gave, for arguments like these."""
-    if hasattr(bound, "keeps_alive") and not bound.func.overloads:
-        unit(bound.func.function, bound.func.held, tuple(map(numba.typeof, args))).compile_ahead()
+    if isinstance(entry := getattr(bound, "entry", None), _Entry) and not entry.overloads:
+        unit(entry.function, entry.held, tuple(map(numba.typeof, args))).compile_ahead()
 
 
 def bind_methods(value: Any, *names: str, same_types: bool = False) -> Any:
@@ -66,7 +66,9 @@ def bind_methods(value: Any, *names: str, same_types: bool = False) -> Any:
         return value
     stand_in = SimpleNamespace(**{name: bind(getattr(type(value), name), value) for name in names})
     for name in names if same_types else ():
-        setattr(stand_in, name, partial(_first_call, stand_in, name, getattr(stand_in, name)))
+        first: Any = partial(_first_call, stand_in, name, bound := getattr(stand_in, name))
+        first.entry = bound.entry
+        setattr(stand_in, name, first)
     return stand_in
 
 

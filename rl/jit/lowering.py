@@ -1,5 +1,6 @@
 """From Python functions to LLVM IR, which is optimised only once it is linked into a unit."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -101,3 +102,24 @@ def lower(function: Any, kinds: tuple[Any, ...], inline: bool) -> Any:
 def emit_call(lowered: Any, context: Any, builder: Any, args: Any) -> Any:
     context.add_linking_libs([lowered.library, *dict.fromkeys(lowered.library._linking_libraries)])
     return context.call_internal(builder, lowered.fndesc, lowered.signature, args)
+
+
+def emit_address(context: Any, builder: Any, name: str, find: Callable[[], int]) -> Any:
+    """What `find` gives. It is called the first time only, and the answer is kept in a slot."""
+    if not (slot := builder.module.globals.get(name)):
+        slot = ir.GlobalVariable(builder.module, cgutils.voidptr_t, name)
+        slot.linkage, slot.initializer = "internal", cgutils.voidptr_t(None)
+    with cgutils.if_unlikely(builder, cgutils.is_null(builder, builder.load(slot))):
+        python = context.get_python_api(builder)
+        gil = python.gil_ensure()  # a user's own numba function may have released it
+        function = python.unserialize(python.serialize_object(find))
+        with builder.if_then(cgutils.is_not_null(builder, function)):
+            found = python.call_function_objargs(function, [])
+            with builder.if_then(cgutils.is_not_null(builder, found)):
+                builder.store(python.long_as_voidptr(found), slot)
+            python.decref(found)
+        python.decref(function)
+        python.gil_release(gil)
+        with builder.if_then(cgutils.is_null(builder, builder.load(slot))):
+            context.call_conv.return_exc(builder)
+    return builder.load(slot)

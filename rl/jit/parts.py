@@ -22,7 +22,7 @@ from rl.origin import sources
 
 C = TypeVar("C", bound=type)
 
-_LEAVES = (np.ndarray, np.random.Generator, np.generic, int, float)
+_LEAVES = (np.ndarray, np.random.Generator, np.number, np.bool_, int, float)
 _definitions: Counter[str] = Counter()
 
 
@@ -126,7 +126,7 @@ def load(context: Any, builder: Any, kind: Any, address: Any) -> Any:
     model = context.data_model_manager[kind]
     if not isinstance(kind, types.Number | types.Array | types.NumPyRandomGeneratorType):
         pointer = builder.bitcast(address, model.get_data_type().as_pointer())
-        return model.load_from_data_pointer(builder, pointer)
+        return model.load_from_data_pointer(builder, pointer)  # a bool is stored as a byte
     value = builder.load(builder.bitcast(address, model.get_value_type().as_pointer()))
     value.set_metadata("tbaa", _constant_memory(builder.module))
     if isinstance(kind, types.Number):

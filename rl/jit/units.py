@@ -4,7 +4,6 @@ Python calls an *entry*. Compiled code calls a *shared* unit, through a slot tha
 first call, so what a run never calls is never compiled.
 """
 
-import ctypes
 import pickle
 import pkgutil
 import sys
@@ -14,8 +13,6 @@ from contextlib import ExitStack, suppress
 from functools import cache, cached_property, partial
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
-from llvmlite import binding as llvm
-from llvmlite import ir
 from numba.core import cgutils, compiler, serialize, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
@@ -77,9 +74,6 @@ class Unit:
     def _load(self) -> Any:
         if not (data := cache_files.read(self.path)):
             return None
-        callees, data = pickle.loads(data)
-        for callee in callees:
-            callee.slot  # noqa: B018  It defines the symbol.
         rtsys.initialize(cpu_target.target_context)
         return compiler.CompileResult._rebuild(cpu_target.target_context, *pickle.loads(data))
 
@@ -136,9 +130,7 @@ class Unit:
         for env in code._find_referenced_environments():  # which `print` needs; loading does this
             code.library.codegen.set_env(env.env_name, env)
         if self.path and not code.library.has_dynamic_globals:
-            data = serialize.dumps(code._reduce())
-            callees = [each for symbol, each in _by_symbol.items() if symbol.encode() in data]
-            cache_files.write(self.path, serialize.dumps((callees, data)))
+            cache_files.write(self.path, serialize.dumps(code._reduce()))
         return code
 
     @cached_property
@@ -147,36 +139,15 @@ class Unit:
         return _declared(get_type_hints(self.function, include_extras=True)["return"])
 
     @cached_property
-    def slot(self) -> Any:
-        """The code's address once it is there, and the Python function that puts it there."""
-
-        def fill() -> None:
-            code = self.code()
-            slot[0] = code.library.get_pointer_to_function(code.fndesc.llvm_func_name)
-
-        slot = (ctypes.c_void_p * 2)(None, id(fill))
-        self._fill, _by_symbol[self.slot_name] = fill, self
-        llvm.add_symbol(self.slot_name, ctypes.addressof(slot))
-        return slot
-
-    @property
-    def slot_name(self) -> str:
-        return f"slot_{self.symbol[6:]}"
+    def finder(self) -> Callable[[], int]:
+        """Is built into its callers, where it must also work in a later process."""
+        _by_symbol[self.symbol] = self
+        return partial(_address, self.symbol, serialize.dumps(self) if self.path else b"")
 
     def emit_call(self, context: Any, builder: Any, args: Any) -> Any:
-        self.slot  # noqa: B018
-        slot = builder.module.globals.get(self.slot_name) or ir.GlobalVariable(
-            builder.module, ir.ArrayType(cgutils.voidptr_t, 2), self.slot_name
-        )
-        address, fill = (cgutils.gep(builder, slot, 0, i) for i in (0, 1))
-        with cgutils.if_unlikely(builder, cgutils.is_null(builder, builder.load(address))):
-            python = context.get_python_api(builder)
-            done = python.call_function_objargs(builder.load(fill), [])
-            with cgutils.if_unlikely(builder, cgutils.is_null(builder, done)):
-                context.call_conv.return_exc(builder)
-            python.decref(done)
+        address = lowering.emit_address(context, builder, f"slot_{self.symbol}", self.finder)
         kind = context.call_conv.get_function_type(self.returns, self.args)
-        callee = builder.bitcast(builder.load(address), kind.as_pointer())
+        callee = builder.bitcast(address, kind.as_pointer())
         status, value = context.call_conv.call_function(
             builder, callee, self.returns, self.args, args
         )
@@ -205,6 +176,11 @@ def _declared(hint: Any) -> Any:
 def unit(function: Any, held: Any, args: tuple[Any, ...]) -> Unit:
     """`held` is None for a shared one."""
     return _unit(getattr(function, "function", function), held, args)
+
+
+def _address(symbol: str, pickled: bytes) -> int:
+    code = (_by_symbol.get(symbol) or pickle.loads(pickled)).code()
+    return int(code.library.get_pointer_to_function(code.fndesc.llvm_func_name))
 
 
 def _named(name: str, held: Any, args: tuple[Any, ...]) -> Unit:

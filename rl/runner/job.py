@@ -118,7 +118,7 @@ def _attempt(arm: Arm, seed: int, control: Control, watch: Any, before: files.Re
             _count_restart(writer.record, before)
         with watching():
             training = begin(arm, seed, watch, resuming=saved is not None)
-            training.drive(0, 0)  # compiles, while Ctrl-C still stops it at once
+            training.drive(0, 0)  # compiles the loop, while Ctrl-C still stops it at once
         writer.record["trial"] = msgspec.to_builtins(training.findings)
         if arm.starts:
             writer.record["started_from"] = "/".join(arm.starts[seed].parts[-3:])

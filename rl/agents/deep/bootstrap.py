@@ -48,22 +48,18 @@ class Bootstrap(NamedTuple):
     def gradient(
         self, outputs: Array, batch: Evidence, weights: Array, clock: Clock
     ) -> tuple[Matrix, Doubles]:
-        mean, shift, greedy = self.targets(
-            batch, batch.next_q, batch.choosing_q, batch.target_q, clock
-        )
+        mean, shift, greedy = self.targets(batch, clock)
         next_z = pick(self.objective.by_action(batch.next_outputs), greedy)
         targets = Targets(mean, shift, batch.discount, next_z)
         return self.objective.gradient(outputs, batch.action, weights, targets)
 
-    def targets(
-        self, batch: Evidence, next_q: Array, choosing: Array, target_q: Array, clock: Clock
-    ) -> tuple[Array, Array, Array]:
+    def targets(self, batch: Evidence, clock: Clock) -> tuple[Array, Array, Array]:
         """The head sees the greedy action's outputs, shifted so that their mean is the target.
 
         Gives the targets, those shifts and those actions.
         """
-        next_q, choosing, target_q = borrowed(next_q), borrowed(choosing), borrowed(target_q)
-        n = len(next_q)
+        next_q, choosing = borrowed(batch.next_q), borrowed(batch.choosing_q)
+        target_q, n = borrowed(batch.target_q), len(next_q)
         targets, shift, greedy = np.empty(n), np.empty(n), np.empty(n, np.int64)
         for i in range(n):
             if batch.discount[i] == 0:  # a terminal state may have no legal action
