@@ -155,3 +155,23 @@ def test_a_remembered_config_follows_its_files(monkeypatch):
     assert agent()["n_step"] == 1
     write("extra/more.yaml", "n_step: 3")
     assert agent()["n_step"] == 3
+
+
+def test_a_dotted_name_can_be_given_keys():
+    short, long = (
+        choices(f"agent.network{key}=torch.nn.Linear agent.network.bias=false")[0].config
+        for key in ("", "._target_")
+    )
+    assert short == long
+    assert short["agent"]["network"] == {"_target_": "torch.nn.Linear", "bias": False}
+
+
+def test_tables_take_metrics_by_name_and_refuse_a_filter():
+    runs = run("env=cliff agent=sarsa,q_learning seed=0,1 episodes=5")
+    for table in rl.scores, rl.summarize, rl.compare:
+        every, one = table(runs), table(runs, metrics=["mean_return"])
+        assert one.equals(every[every.metric == "mean_return"].reset_index(drop=True))
+    with pytest.raises(rl.InputError, match="did you mean 'mean_return'"):
+        rl.summarize(runs, metrics=["mean_retrun"])
+    with pytest.raises(rl.InputError, match="give filters to"):
+        rl.summarize("runs", "study=default")

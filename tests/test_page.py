@@ -220,7 +220,8 @@ def test_with_a_baseline_the_first_screen_follows_its_tests(no_figures):
         store(arm, TWELVE + shift)
     text = first_screen(baseline="base")
     assert (
-        "Clearly ahead of it: y and x; not clearly different: z" in text and text.count("**") == 4
+        "Clearly ahead of it: y and x; not clearly different from it: z" in text
+        and text.count("**") == 4
     )
     assert "tdlab analyze runs --baseline=base" in Path("reports/s/report.md").read_text()
 

@@ -12,7 +12,7 @@ import yaml
 from rl.analysis import stats
 from rl.analysis.load import Runs, config_keys, load_runs, rows_of
 from rl.analysis.metrics import METRICS, Metric
-from rl.analysis.tables import compare_pairs, evidence, metrics_for, scores
+from rl.analysis.tables import Metrics, compare_pairs, evidence, metrics_for, scores
 from rl.config.labels import differing
 from rl.config.tree import sort_key, spell
 from rl.errors import InputError, unknown
@@ -125,7 +125,7 @@ def effects(
     runs: Runs,
     keys: tuple[str, str] | None = None,
     at_step: int | None = None,
-    metrics: Mapping[str, Metric] = METRICS,
+    metrics: Metrics = METRICS,
 ) -> pd.DataFrame:
     """Both main effects and the interaction, on each task that has one arm in each of 2×2 cells.
 

@@ -1,6 +1,6 @@
 """The report's tables. The run is the unit of evidence."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, reduce
 from itertools import combinations
 from typing import Any
@@ -14,6 +14,7 @@ from rl.analysis.metrics import CURVE_METRICS, METRICS, Metric, measure, of_eval
 from rl.core import Array
 from rl.errors import InputError, unknown
 
+Metrics = Mapping[str, Metric] | Sequence[str]
 MAX_ALL_PAIRS = 16  # arms; past this, each is compared with the first
 SCORE_COLUMNS = [
     "study",
@@ -44,9 +45,22 @@ def metrics_for(runs: pd.DataFrame) -> dict[str, Metric]:
     return found
 
 
-def scores(
-    runs: Runs, at_step: int | None = None, metrics: Mapping[str, Metric] = METRICS
-) -> pd.DataFrame:
+def chosen(runs: pd.DataFrame, metrics: Metrics) -> Mapping[str, Metric]:
+    """The metrics themselves, if they were given by name."""
+    if metrics is METRICS:
+        return metrics_for(runs)
+    if isinstance(metrics, Mapping) and all(isinstance(x, Metric) for x in metrics.values()):
+        return metrics
+    names, known = [metrics] if isinstance(metrics, str) else metrics, metrics_for(runs)
+    for name in names:
+        if name not in known:
+            raise unknown("metric", name, known)
+    if isinstance(metrics, Mapping):
+        raise InputError("metrics takes a list of names; define your own in an experiment file")
+    return {name: known[name] for name in names}
+
+
+def scores(runs: Runs, at_step: int | None = None, metrics: Metrics = METRICS) -> pd.DataFrame:
     """A row for each run and metric. `env` is the task's label.
 
     `state` is `scored`, `diverged` (the value is then ±inf, whichever is worst) or `missing`
@@ -55,7 +69,9 @@ def scores(
     runs = load_runs(runs)
     if "metric" in runs:  # scores already
         return runs
-    metrics = metrics_for(runs) if metrics is METRICS else metrics
+    if isinstance(at_step, str):
+        raise InputError(f"at_step={at_step!r} is no step; give filters to rl.load_runs")
+    metrics = chosen(runs, metrics)
     rows: list[tuple[Any, ...]] = []
     for (study, task), of_task in runs.groupby(["study", "task"], sort=False):
         axis = budget_axis(of_task) if at_step is None else "step"
@@ -170,9 +186,7 @@ def _budget(run: pd.Series, at_step: int | None) -> str:
     )
 
 
-def summarize(
-    runs: Runs, at_step: int | None = None, metrics: Mapping[str, Metric] = METRICS
-) -> pd.DataFrame:
+def summarize(runs: Runs, at_step: int | None = None, metrics: Metrics = METRICS) -> pd.DataFrame:
     """A row for each task, arm and metric. `n` counts the runs behind the mean."""
     return estimates(runs, at_step, metrics)[SUMMARY_COLUMNS.split()]
 
@@ -180,14 +194,15 @@ def summarize(
 def estimates(
     runs: Runs,
     at_step: int | None = None,
-    metrics: Mapping[str, Metric] = METRICS,
+    metrics: Metrics = METRICS,
     table: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
     """The summary, with each arm's `sd`, `least` and `most`. `table` is the runs' scores."""
     rows, runs = [], load_runs(runs)
     table = scores(runs, at_step, metrics) if table is None else table
     tasks = {} if "metric" in runs else dict(list(runs.groupby(["study", "task"], sort=False)))
-    bounds = cache(lambda study, task, name: _bounds(metrics.get(name), tasks.get((study, task))))
+    known = chosen(runs, metrics)
+    bounds = cache(lambda study, task, name: _bounds(known.get(name), tasks.get((study, task))))
     value, state, censored = (table[key].to_numpy() for key in ("value", "state", "censored"))
     groups = table.groupby(["study", "env", "arm", "metric"], sort=False).indices
     for keys, at in sorted(groups.items(), key=lambda item: item[1][0]):
@@ -243,18 +258,16 @@ def compare(
     runs: Runs,
     baseline: str | None = None,
     at_step: int | None = None,
-    metrics: Mapping[str, Metric] = METRICS,
+    metrics: Metrics = METRICS,
 ) -> pd.DataFrame:
     """A row for each task, metric and pair of arms. The difference is arm_a minus arm_b."""
     return tests(runs, baseline, at_step, metrics)[COMPARISON_COLUMNS.split()]
 
 
-def tests(
-    runs: Runs, baseline: str | None, at_step: int | None, metrics: Mapping[str, Metric]
-) -> pd.DataFrame:
+def tests(runs: Runs, baseline: str | None, at_step: int | None, metrics: Metrics) -> pd.DataFrame:
     """The comparisons, with the sign that was `found`, and whether the seeds `could` find one."""
     table = scores(runs := load_runs(runs), at_step, metrics)
-    known = metrics_for(runs) | dict(metrics)
+    known = metrics_for(runs) | dict(chosen(runs, metrics))
     if baseline is not None and baseline not in set(table.arm):
         raise unknown("baseline arm", baseline, table.arm)
     rows = []

@@ -22,6 +22,8 @@ def apply(config: Config, edit: Edit) -> None:
     node: Any = config
     for name in parents:
         node = node.get(name) if isinstance(node, dict) else node
+    if len(parents) == 2 and isinstance(node, str) and "." in node and not _is_link(node):
+        assign(config, ".".join(parents), {"_target_": node})  # which a dotted name stands for
     old = node.get(leaf) if isinstance(node, dict) else None
     merges = _is_link(old) and isinstance(edit.value, dict | list)
     if isinstance(node, list) or _is_link(node) or merges or "[" in edit.key or edit.deletes:

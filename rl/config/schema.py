@@ -168,5 +168,8 @@ def settings(values: Config) -> Settings:
 def _target(key: str, value: Any) -> Config:
     node = {"_target_": value} if isinstance(value, str) else value
     if not isinstance(node, dict) or not isinstance(node.get("_target_"), str):
-        raise InputError(f"{key} needs a _target_, the dotted name of a class or function")
+        raise InputError(
+            f"{key} needs a _target_, the dotted name of a class or function. A built-in one takes "
+            "no keys, so to compare the two, put yours and its keys in an agent file"
+        )
     return node

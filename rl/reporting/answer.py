@@ -99,7 +99,7 @@ def _of_task(found: Evidence, task: str) -> str:
         sides = (
             ("clearly ahead of it", ahead),
             ("clearly behind it", behind),
-            ("not clearly different", level),
+            ("not clearly different from it", level),
         )
         told = "; ".join(f"{side}: {arms}" for side, arms in sides if arms)
         base = f"The arms are tested against {names.arm(stands.base)}."

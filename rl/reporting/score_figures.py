@@ -1,6 +1,5 @@
 """Figures of one number for each run. Each takes runs, optional `ax` and `style`."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,8 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from rl.analysis import stats
 from rl.analysis.claims import cells
 from rl.analysis.load import config_keys, rows_of
-from rl.analysis.metrics import METRICS, Metric
-from rl.analysis.tables import estimates, metrics_for, one_task, scores
+from rl.analysis.metrics import METRICS
+from rl.analysis.tables import Metrics, chosen, estimates, metrics_for, one_task, scores
 from rl.config.labels import describe, differing
 from rl.errors import unknown
 from rl.reporting.canvas import Drawn, NothingToDraw, plot, room
@@ -25,10 +24,10 @@ FEW = " With ten or more seeds, a mean has a 95% confidence interval, clipped to
 
 
 def _scores_of(
-    runs: pd.DataFrame, metric: str, metrics: Mapping[str, Metric], at_step: int | None
+    runs: pd.DataFrame, metric: str, metrics: Metrics, at_step: int | None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each run's, and each arm's estimates, with an interval only from ten seeds."""
-    if metric not in (known := metrics_for(runs) | dict(metrics)):
+    if metric not in (known := metrics_for(runs) | dict(chosen(runs, metrics))):
         raise unknown("metric", metric, known)
     table = scores(one_task(runs), at_step, {metric: known[metric]})
     if not (table.state == "scored").any():
@@ -56,7 +55,7 @@ def plot_scores(
     runs: pd.DataFrame,
     metric: str = "final_return",
     at_step: int | None = None,
-    metrics: Mapping[str, Metric] = METRICS,
+    metrics: Metrics = METRICS,
     *,
     ax: Axes,
     style: Style,
@@ -84,7 +83,7 @@ def plot_sensitivity(
     key: str = "agent.lr",
     metric: str = "mean_return",
     at_step: int | None = None,
-    metrics: Mapping[str, Metric] = METRICS,
+    metrics: Metrics = METRICS,
     *,
     ax: Axes,
     style: Style,
@@ -143,7 +142,7 @@ def plot_grid(
     keys: tuple[str, str] = ("agent.replay", "agent.target_net"),
     metric: str = "mean_return",
     at_step: int | None = None,
-    metrics: Mapping[str, Metric] = METRICS,
+    metrics: Metrics = METRICS,
     *,
     ax: Axes,
     style: Style,
@@ -153,7 +152,7 @@ def plot_grid(
         raise NothingToDraw(f"the arms do not form a grid over {keys[0]} and {keys[1]}")
     summary = _scores_of(runs, metric, metrics, at_step)[1].reindex(list(arms.values()))
     rows, columns = (list(dict.fromkeys(cell[i] for cell in arms)) for i in range(2))
-    lower = metric in metrics and metrics[metric].better == "lower"
+    lower = metric in (known := chosen(runs, metrics)) and known[metric].better == "lower"
     means = summary["mean"].to_numpy(float).reshape(len(rows), len(columns))
     image = ax.imshow(means, cmap="viridis_r" if lower else "viridis", aspect="auto")
     colour_bar(ax, image, plain(style.shown.metric(metric), max(16, room(ax, style) // 2)))

@@ -33,7 +33,10 @@ def means(summary: pd.DataFrame) -> pd.Series:
     widths = (high - low).where(high > low).groupby(summary.metric).transform("median")
     forms = np.where(few, "{} ({} to {})", "{} [{}, {}]")
     texts = map(interval, summary["mean"], low, high, widths, forms)
-    never = (f", of which {n} never solved it" * bool(n) for n in summary.n_unsolved)
+    never = (
+        f"; {n} of {runs} runs never solved it" * bool(n)
+        for n, runs in zip(summary.n_unsolved, summary.n)
+    )
     return pd.Series(list(map(str.__add__, texts, never)), summary.index, object)
 
 
