@@ -1,4 +1,5 @@
 question: Do DQN's refinements speed it up on small control tasks, at plain DQN's tuned settings?
+metric: mean_return
 claims:
   - {text: Double DQN learns faster, metric: mean_return, higher: double, lower: DQN}
   - {text: A dueling head learns faster, metric: mean_return, higher: dueling, lower: DQN}

@@ -16,7 +16,7 @@ tdlab run -m sweep=cliff
 tdlab analyze study=cliff
 ```
 
-`make report` runs all of the studies but the last, in under an hour on two cores, and writes this
+`make report` runs all of the studies but the last, in half an hour on two cores, and writes this
 page. `make minatar` adds the last, which takes about an hour of one core. Each claim was stated
 before its runs, and [Statistics](statistics.md) explains how it is tested.
 """
