@@ -82,7 +82,9 @@ def _blend(weights: Array, source: Array, tau: float) -> None:
 
 
 def _zeros(n: int) -> Array:
-    padded = np.zeros(n + 16, f32)
+    # Not np.zeros, whose pages are mapped only once they are written. A vectorised loop skips an
+    # unused moment with masked stores, and on such a page each costs a hundred times as much.
+    padded = np.full(n + 16, 0, f32)
     return padded[-padded.ctypes.data % 64 // 4 :][:n]  # on a cache line
 
 
