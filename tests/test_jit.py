@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from support import results, tdlab
 
 from rl.agents.tally import Tally
 from rl.cores import cores
-from rl.jit import bind, optional_kernel, part
+from rl.jit import bind, optional_kernel, part, shared_kernel
 from rl.jit.many import many
 from rl.jit.vector import matrix
 
@@ -89,13 +90,40 @@ def test_arrays_are_freed_when_their_last_view_is():
     script = """
 import rl
 from numba.core.runtime import rtsys
-rl.run("env=cartpole", "agent=dqn", "steps=700")
-stats = rtsys.get_allocation_stats()
-assert stats.alloc > 5000 and stats.alloc == stats.free, stats
+kept = []
+for steps in 700, 5000:
+    rl.run("env=cartpole", "agent=dqn", f"steps={steps}")
+    stats = rtsys.get_allocation_stats()
+    kept.append(stats.alloc - stats.free)
+assert 0 < kept[0] == kept[1] < 50, kept  # those that wait to be used again
 """
     subprocess.run(
         [sys.executable, "-c", script], env=os.environ | {"NUMBA_NRT_STATS": "1"}, check=True
     )
+
+
+@shared_kernel
+def churn(seed: int) -> int:
+    """Replaces arrays of all sizes at random, and counts the numbers that others overwrote."""
+    np.random.seed(seed)
+    held, wrong = [np.full(0, i) for i in range(8)], 0
+    for _ in range(20_000):
+        i = np.random.randint(8)
+        for value in held[i]:
+            wrong += value != seed + i
+        held[i] = np.full(2 ** np.random.randint(15) - np.random.randint(2), seed + i)
+    return wrong
+
+
+def test_arrays_that_are_used_again_never_overlap_even_among_threads():
+    @numba.njit(nogil=True)
+    def unlocked(seed):
+        return churn(seed)
+
+    assert unlocked(0) == 0
+    with ThreadPoolExecutor(2) as pool:
+        others = pool.map(unlocked, [100, 200])
+        assert [unlocked(300), *others] == [0, 0, 0]
 
 
 def test_a_first_use_says_once_that_it_compiles_and_gives_the_same_results():

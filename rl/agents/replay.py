@@ -7,13 +7,22 @@ import numpy as np
 from rl.core import Array, Spec, Transition
 from rl.errors import InputError
 from rl.jit import kernel, optional_kernel, part
+from rl.jit.vector import as_row, prefetch
 from rl.state import restore, snapshot
 
 UNIFORM, RECENT, PRIORITIZED = range(3)
 GOES_ON, TRUNCATED, TERMINATED = range(3)
 FREE, USED = range(2)
 MAX_BYTES = 32 * 2**30
-_BY_ROW = "obs", "action", "reward", "end", "place", "next_legal"
+STEP = np.dtype(  # one record, so that a random row misses the cache once
+    [
+        ("reward", "f8"),
+        ("action", "i4"),
+        ("place", "u4"),  # of the next observation in the pool, counting from 1; else 0
+        ("end", "u1"),
+    ]
+)
+_BY_ROW = "obs", "steps", "next_legal"
 
 
 class Batch(NamedTuple):
@@ -33,10 +42,7 @@ class Ring(NamedTuple):
     """
 
     obs: Array
-    action: Array
-    reward: Array
-    end: Array
-    place: Array  # in the pool, counting from 1; else 0
+    steps: Array  # of STEP
     pool: Array
     free: Array  # a stack of the places that were given back
     sizes: Array  # of that stack, and of the part of the pool that was ever used
@@ -66,53 +72,60 @@ def _same_row(a: Array, i: int, b: Array, j: int) -> bool:
 
 
 @kernel
-def _release(ring: Ring, row: int) -> None:
-    if ring.place[row]:
-        ring.free[ring.sizes[FREE]], ring.place[row] = ring.place[row], 0
+def _release(ring: Ring, step: Any) -> None:
+    if step["place"]:
+        ring.free[ring.sizes[FREE]], step["place"] = step["place"], 0
         ring.sizes[FREE] += 1
 
 
 @kernel
 def _put(ring: Ring, row: int, t: Transition) -> None:
-    copy_row(ring.obs, row, np.asarray(t.obs).reshape(1, -1), 0)
-    last = row - 1  # nothing reads what follows a terminal state
-    if ring.end[last] == TERMINATED or _same_row(ring.obs, row, ring.pool, ring.place[last]):
+    copy_row(ring.obs, row, as_row(t.obs), 0)
+    step, last = ring.steps[row], ring.steps[row - 1]  # nothing reads what follows a terminal state
+    if last["end"] == TERMINATED or _same_row(ring.obs, row, ring.pool, last["place"]):
         _release(ring, last)
-    _release(ring, row)
+    _release(ring, step)
     if ring.sizes[FREE]:
         ring.sizes[FREE] -= 1
-        ring.place[row] = ring.free[ring.sizes[FREE]]
+        step["place"] = ring.free[ring.sizes[FREE]]
     else:
         ring.sizes[USED] += 1
-        ring.place[row] = ring.sizes[USED]
-    copy_row(ring.pool, ring.place[row], np.asarray(t.next_obs).reshape(1, -1), 0)
+        step["place"] = ring.sizes[USED]
+    copy_row(ring.pool, step["place"], as_row(t.next_obs), 0)
     if len(ring.legal):
-        copy_row(ring.next_legal, row, ring.legal, int(ring.pool[ring.place[row], 0]))
-    ring.action[row], ring.reward[row], ring.end[row] = t.action, t.reward, ending(t)
+        copy_row(ring.next_legal, row, ring.legal, int(ring.pool[step["place"], 0]))
+    step["action"], step["reward"], step["end"] = t.action, t.reward, ending(t)
 
 
 @kernel
 def _gather(ring: Ring, rows: Array) -> Batch:
-    n = len(rows)
+    for row in rows:  # all at once; waiting for each row in turn would be a sixth of a step
+        prefetch(ring.obs, row)
+        prefetch(ring.obs, row + 1)
+        prefetch(ring.steps, row)
+        prefetch(ring.steps, row + 1)
+    n, capacity = len(rows), len(ring.steps)
     obs = np.empty((n, ring.obs.shape[1]), ring.obs.dtype)
     next_obs = np.empty((n, ring.obs.shape[1] + ring.legal.shape[1]), ring.obs.dtype)
     action, reward, discount = np.empty(n, np.int64), np.empty(n), np.empty(n)
     for i, row in enumerate(rows):
         copy_row(obs, i, ring.obs, row)
-        action[i], reward[i], discount[i] = ring.action[row], ring.reward[row], ring.gamma
+        step = ring.steps[row]
+        action[i], reward[i], discount[i] = step["action"], step["reward"], ring.gamma
         for _ in range(ring.n_step - 1):
-            if ring.end[row] != GOES_ON:
+            if step["end"] != GOES_ON:
                 break
-            row = (row + 1) % len(ring.end)
-            reward[i] += discount[i] * ring.reward[row]
+            row = (row + 1) % capacity
+            step = ring.steps[row]
+            reward[i] += discount[i] * step["reward"]
             discount[i] *= ring.gamma
-        if ring.place[row]:
-            copy_row(next_obs, i, ring.pool, ring.place[row])
+        if step["place"]:
+            copy_row(next_obs, i, ring.pool, step["place"])
         else:
-            copy_row(next_obs, i, ring.obs, row + 1 if row + 1 < len(ring.end) else 0)
+            copy_row(next_obs, i, ring.obs, row + 1 if row + 1 < capacity else 0)
         for k in range(ring.legal.shape[1]):
             next_obs[i, 1 + k] = ring.next_legal[row, k]
-        if ring.end[row] == TERMINATED:
+        if step["end"] == TERMINATED:
             discount[i] = 0.0
     return Batch(obs, action, reward, next_obs, discount)
 
@@ -171,7 +184,7 @@ class Replay(NamedTuple):
     rng: np.random.Generator
 
     def add(self, t: Transition) -> None:
-        added, capacity = self.added[0], len(self.ring.end)
+        added, capacity = self.added[0], len(self.ring.steps)
         _put(self.ring, added % capacity, t)
         self.added[0] = added + 1
         if self.sampling == PRIORITIZED:
@@ -180,7 +193,7 @@ class Replay(NamedTuple):
                 _set_priority(self.tree, (added + 1 - self.ring.n_step) % capacity, self.tree[0])
 
     def size(self) -> int:
-        return min(self.added[0], len(self.ring.end)) - self.ring.n_step + 1
+        return min(self.added[0], len(self.ring.steps)) - self.ring.n_step + 1
 
     def sample(self, beta: float) -> tuple[Array, Array]:
         """Rows, and the weights that correct for priorities."""
@@ -194,7 +207,7 @@ class Replay(NamedTuple):
         if self.sampling == PRIORITIZED:
             _by_priority(self.tree, draws, beta, rows, weights)
         else:
-            _by_position(draws, stop - size, size, len(self.ring.end), rows)
+            _by_position(draws, stop - size, size, len(self.ring.steps), rows)
         return rows, weights
 
     def gather(self, rows: Array) -> Batch:
@@ -238,7 +251,7 @@ def make_replay(
     alpha: float = 0.6,
 ) -> Replay:
     legal, dtype = stored_masks(spec), stored_type(spec)
-    size = capacity * (spec.stored_width * dtype.itemsize + legal.shape[1] + 17)
+    size = capacity * (spec.stored_width * dtype.itemsize + legal.shape[1] + STEP.itemsize)
     if size > MAX_BYTES:
         raise InputError(
             f"a replay buffer of {size / 2**30:,.0f} GiB is past the limit of "
@@ -246,10 +259,7 @@ def make_replay(
         )
     ring = Ring(
         obs=np.zeros((capacity, spec.stored_width), dtype),
-        action=np.zeros(capacity, np.int32),
-        reward=np.zeros(capacity),
-        end=np.zeros(capacity, np.uint8),
-        place=np.zeros(capacity, np.uint32),
+        steps=np.zeros(capacity, STEP),
         pool=np.zeros((capacity + 1, spec.stored_width), dtype),
         free=np.zeros(capacity, np.uint32),
         sizes=np.zeros(2, np.int64),

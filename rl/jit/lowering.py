@@ -10,9 +10,8 @@ from numba.core import cgutils, codegen, compiler
 from numba.core.cpu_options import FastMathOptions
 from numba.core.registry import cpu_target
 
+from rl.jit import memory
 from rl.origin import sources
-
-_COUNTS = "NRT_incref", "NRT_decref"  # numba's, which are pruned by name
 
 
 class _Unlinked(codegen.JITCodeLibrary):
@@ -33,7 +32,7 @@ class Optimized(codegen.JITCodeLibrary):
     def _optimize_final_module(self) -> None:
         module = self._final_module
         for function in module.functions:
-            if function.linkage == llvm.Linkage.linkonce_odr and function.name not in _COUNTS:
+            if function.linkage == llvm.Linkage.linkonce_odr and function.name not in memory.COUNTS:
                 function.linkage = "internal"
         # Unrolling would add half to the time, and nothing to the speed.
         options = llvm.create_pipeline_tuning_options(speed_level=2)
@@ -49,30 +48,8 @@ class Optimized(codegen.JITCodeLibrary):
         for passes in first, builder.getModulePassManager():
             passes.add_refprune_pass()
             passes.run(module, builder)
-        # Without threads, counts need not be atomic, which would be a tenth of a DQN step.
         if not any(each.name == "numba_parallel_for" for each in module.functions):
-            module.link_in(llvm.parse_assembly(_plain_counts()))
-            for name in _COUNTS:
-                module.get_function(name).linkage = "internal"
-
-
-@cache
-def _plain_counts() -> str:
-    """The count is the first word of numba's record of an allocation, which may be null."""
-    module = cpu_target.target_context.codegen()._create_empty_module("counts")
-    kind = ir.FunctionType(ir.VoidType(), [cgutils.intp_t.as_pointer()])
-    free = ir.Function(module, kind, "NRT_MemInfo_call_dtor")
-    for name, change in zip(_COUNTS, (1, -1)):
-        function = ir.Function(module, kind, name)
-        builder, (record,) = ir.IRBuilder(function.append_basic_block()), function.args
-        with builder.if_then(cgutils.is_not_null(builder, record)):
-            builder.store(
-                count := builder.add(builder.load(record), cgutils.intp_t(change)), record
-            )
-            with builder.if_then(cgutils.is_null(builder, count)):
-                builder.call(free, [record])
-        builder.ret_void()
-    return str(module)
+            memory.link_into(module, builder)
 
 
 def translate(

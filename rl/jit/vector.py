@@ -3,7 +3,10 @@
 from typing import Annotated, Any
 
 import numpy as np
-from numba import float32, float64, intp
+from llvmlite import ir
+from numba import float32, float64, intp, void
+from numba.core import cgutils
+from numba.core.types import UniTuple
 from numba.extending import intrinsic, overload
 
 from rl.core import Array
@@ -36,30 +39,50 @@ def copy(source: Array, to: Array) -> None:
 
 
 @intrinsic
-def _view(_: Any, kind: Any, start: Any, rows: Any, columns: Any) -> Any:
-    result = kind.copy(ndim=2)
+def _view(_: Any, kind: Any, start: Any, shape: Any) -> Any:
+    result = kind.copy(ndim=len(shape))
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        flat = context.make_array(kind)(context, builder, args[0])
-        view, size = context.make_array(result)(context, builder), flat.itemsize
-        data, strides = builder.gep(flat.data, [args[1]]), [builder.mul(args[3], size), size]
+        whole = context.make_array(kind)(context, builder, args[0])
+        view, size = context.make_array(result)(context, builder), whole.itemsize
+        data, sizes = builder.gep(whole.data, [args[1]]), cgutils.unpack_tuple(builder, args[2])
+        strides = [*(builder.mul(columns, size) for columns in sizes[1:]), size]
         context.populate_array(
-            view, data=data, shape=args[2:], strides=strides, itemsize=size, meminfo=flat.meminfo
+            view, data=data, shape=sizes, strides=strides, itemsize=size, meminfo=whole.meminfo
         )
         context.nrt.incref(builder, result, view._getvalue())
         return view._getvalue()
 
-    return (result(kind, intp, intp, intp), emit) if kind.layout == "C" else None
+    return (result(kind, intp, UniTuple(intp, len(shape))), emit) if kind.layout == "C" else None
 
 
-def matrix(flat: Array, start: int, rows: int, columns: int) -> Array:
+def matrix(array: Array, start: int, rows: int, columns: int) -> Array:
     """A view of a contiguous array. Compiled, it checks nothing, and costs less than `reshape`."""
-    return flat.reshape(-1)[start : start + rows * columns].reshape(rows, columns)
+    return array.reshape(-1)[start : start + rows * columns].reshape(rows, columns)
 
 
 @overload(matrix)
-def _matrix(flat, start, rows, columns):  # type: ignore[no-untyped-def]
-    return lambda flat, start, rows, columns: _view(flat, start, rows, columns)
+def _matrix(array, start, rows, columns):  # type: ignore[no-untyped-def]
+    return lambda array, start, rows, columns: _view(array, start, (rows, columns))
+
+
+def flat(array: Array) -> Array:
+    """The same as `ravel`, which compiled costs a call of `reshape`."""
+    return array.ravel()
+
+
+@overload(flat)
+def _flat(array):  # type: ignore[no-untyped-def]
+    if array.layout == "C":
+        return lambda array: _view(array, 0, (array.size,))
+    return lambda array: array.ravel()
+
+
+@kernel
+def as_row(obs: Any) -> Array:
+    """A batch of one."""
+    values = flat(np.asarray(obs))
+    return matrix(values, 0, 1, len(values))
 
 
 def borrowed(argument: Array) -> Array:
@@ -81,6 +104,26 @@ def _uncounted(_: Any, kind: Any) -> Any:
 
 
 overload(borrowed)(lambda argument: lambda argument: _uncounted(argument))
+
+
+def prefetch(array: Array, row: int) -> None:
+    """Has the processor begin to load the start of a row, without waiting for it."""
+
+
+@intrinsic
+def _prefetch(_: Any, kind: Any, row: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        array = context.make_array(kind)(context, builder, args[0])
+        offset = builder.mul(args[1], builder.extract_value(array.strides, 0))
+        address = builder.gep(builder.bitcast(array.data, cgutils.voidptr_t), [offset])
+        how = [address, *map(cgutils.int32_t, (0, 3, 1))]  # to read, into every cache, as data
+        hint = ir.FunctionType(ir.VoidType(), [x.type for x in how])
+        builder.call(cgutils.get_or_insert_function(builder.module, hint, "llvm.prefetch.p0"), how)
+
+    return void(kind, intp), emit
+
+
+overload(prefetch)(lambda array, row: lambda array, row: _prefetch(array, row))
 
 
 def read_only(array: Array) -> Array:

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from rl import state
 from rl.agents.deep.bootstrap import Bootstrap, Evidence, unknown
 from rl.agents.deep.diagnostics import GradientCosine
@@ -14,7 +12,7 @@ from rl.agents.replay import Replay
 from rl.agents.schedule import Schedule
 from rl.core import Array, Clock, Observation, Transition
 from rl.jit import part, shared
-from rl.jit.vector import Vector
+from rl.jit.vector import Vector, as_row
 from rl.nets.backend import Network
 
 
@@ -42,7 +40,7 @@ class Dqn(NamedTuple):
         return kept(self.net, self.objective)
 
     def q_values(self, obs: Observation) -> Array:
-        return self.values(np.asarray(obs).reshape(1, -1), False)
+        return self.values(as_row(obs), False)
 
     @shared
     def values(self, obs: Array, noisy: bool) -> Vector:
@@ -56,7 +54,7 @@ class Dqn(NamedTuple):
 
     def act(self, obs: Observation, clock: Clock) -> int:
         self.net.draw_noise()
-        return self.explorer.act(self.values(np.asarray(obs).reshape(1, -1), True), clock)
+        return self.explorer.act(self.values(as_row(obs), True), clock)
 
     def learn(self, t: Transition, clock: Clock) -> None:
         self.replay.add(t)

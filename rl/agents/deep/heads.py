@@ -7,7 +7,7 @@ import numpy as np
 from rl.agents.deep.losses import Loss
 from rl.core import Array, Clock
 from rl.jit import kernel, part, reordering_kernel
-from rl.jit.vector import Doubles, Matrix, borrowed, exp, f32
+from rl.jit.vector import Doubles, Matrix, borrowed, exp, f32, flat
 
 ZERO, HALF, ONE = f32(0), f32(0.5), f32(1)
 
@@ -33,7 +33,7 @@ class Mean(NamedTuple):
     width: int = 1
 
     def values(self, z: Array) -> Array:
-        return z.ravel().copy()
+        return flat(z)
 
     def loss(
         self, z: Array, reward: Array, discount: Array, next_z: Array
@@ -90,9 +90,9 @@ def _fill_softmax(z: Array, p: Array) -> Array:
         tops[i] = _top(z[i])
         for j in range(z.shape[1]):
             p[i, j] = z[i, j] - tops[i]
-    flat = p.reshape(-1)
-    for k in range(len(flat)):
-        flat[k] = exp(flat[k])
+    every = flat(p)
+    for k in range(len(every)):
+        every[k] = exp(every[k])
     for i in range(len(z)):
         sums[i] = _total(p[i])
         for j in range(z.shape[1]):

@@ -13,7 +13,7 @@ from rl.agents.replay import GOES_ON
 from rl.agents.schedule import Schedule
 from rl.core import Array, Clock, Observation, Transition
 from rl.jit import part, shared
-from rl.jit.vector import Matrix, copy, f32
+from rl.jit.vector import Matrix, as_row, copy, f32
 from rl.nets.backend import Network
 
 
@@ -40,7 +40,7 @@ class Pqn(NamedTuple):
         return kept(self.net, self.objective)
 
     def q_values(self, obs: Observation) -> Array:
-        return self.values(np.asarray(obs).reshape(1, -1), False)[0] / f32(self.reward_scale)
+        return self.values(as_row(obs), False)[0] / f32(self.reward_scale)
 
     @shared
     def values(self, obs: Array, noisy: bool) -> Matrix:
@@ -54,7 +54,7 @@ class Pqn(NamedTuple):
         if before >= 0 and self.rollout.end[before % self.size] == GOES_ON:
             values = self.next_q[clock.step % self.task_copies]
         else:
-            values = self.values(np.asarray(obs).reshape(1, -1), True)[0]
+            values = self.values(as_row(obs), True)[0]
         return self.explorer.act(values / f32(self.reward_scale), clock)
 
     def learn(self, t: Transition, clock: Clock) -> None:

@@ -8,6 +8,7 @@ from rl.agents.replay import GOES_ON, TERMINATED, copy_row, ending, stored_masks
 from rl.core import Array, Spec, Transition
 from rl.errors import InputError
 from rl.jit import kernel, part
+from rl.jit.vector import as_row
 from rl.loop import highest
 
 MAX_BYTES = 4 * 2**30
@@ -27,8 +28,8 @@ class Rollout(NamedTuple):
 
     def add(self, row: int, t: Transition) -> None:
         copy = row % len(self.next_obs)
-        copy_row(self.obs, row, np.asarray(t.obs).reshape(1, -1), 0)
-        copy_row(self.next_obs, copy, np.asarray(t.next_obs).reshape(1, -1), 0)
+        copy_row(self.obs, row, as_row(t.obs), 0)
+        copy_row(self.next_obs, copy, as_row(t.next_obs), 0)
         for action in range(self.legal.shape[1]):
             self.next_obs[copy, 1 + action] = self.legal[int(self.next_obs[copy, 0]), action]
         self.action[row], self.reward[row], self.end[row] = t.action, t.reward, ending(t)

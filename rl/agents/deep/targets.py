@@ -27,9 +27,9 @@ class TdTarget(Protocol):
 
 @kernel
 def argmax(values: Array) -> int:
-    choice = 0
+    choice, top = 0, values[0]
     for action in range(1, len(values)):
-        choice = action if values[action] > values[choice] else choice
+        choice, top = (action, values[action]) if values[action] > top else (choice, top)
     return choice
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from rl.core import Array
 from rl.jit import kernel, optional, optional_kernel, reordering_kernel
 from rl.jit.matmul import matmul, matmul_transposed, transpose
-from rl.jit.vector import borrowed, copy, f32, matrix
+from rl.jit.vector import borrowed, copy, f32, flat, matrix
 from rl.nets.compiled.activations import activate
 
 LINEAR, GATHER, NORM, ACTIVATION, ADD, MEAN = range(6)
@@ -41,8 +41,8 @@ ZERO, ONE, NO_FLOOR = f32(0), f32(1), f32(-np.inf)
 
 
 @kernel
-def _vector(flat: Array, start: int, size: int) -> Array:
-    return flat[start : start + size] if start != NONE else flat[:0]
+def _vector(array: Array, start: int, size: int) -> Array:
+    return array[start : start + size] if start != NONE else array[:0]
 
 
 @kernel
@@ -67,11 +67,11 @@ def forward(layers: Array, indices: Array, weights: Array, tape: Array, n: int) 
         elif kind == MEAN:
             _means(x, y)
         elif kind == ADD:
-            _add(x.ravel(), ONE, y.ravel(), False)
-            _add(_vector(tape, n * layer["other"], x.size), layer["a"], y.ravel(), True)
+            _add(flat(x), ONE, flat(y), False)
+            _add(_vector(tape, n * layer["other"], x.size), layer["a"], flat(y), True)
         else:
             slopes = _vector(tape, n * layer["other"], x.size)
-            activate(at, x.ravel(), layer["a"], layer["b"], y.ravel(), slopes)
+            activate(at, flat(x), layer["a"], layer["b"], flat(y), slopes)
 
 
 @kernel
@@ -103,14 +103,14 @@ def backward(
         elif kind == MEAN:
             _means_back(dy, dx)
         elif kind == ADD:
-            _add(dy.ravel(), ONE, dx.ravel(), False)
+            _add(flat(dy), ONE, flat(dx), False)
         else:
-            _multiply(dy.ravel(), _vector(tape, n * layer["other"], x.size), dx.ravel())
+            _multiply(flat(dy), _vector(tape, n * layer["other"], x.size), flat(dx))
         if layer["adds"]:
-            _add(dx.ravel(), ONE, total.ravel(), True)
+            _add(flat(dx), ONE, flat(total), True)
         if kind == ADD:
             second = _vector(back, n * layer["other"], x.size)
-            _add(dy.ravel(), layer["a"], second, layer["adds_other"])
+            _add(flat(dy), layer["a"], second, layer["adds_other"])
 
 
 @kernel
@@ -118,16 +118,17 @@ def _linear_back(
     layer: Any, x: Array, y: Array, weights: Array, dy: Array, dx: Array, gradient: Array
 ) -> None:
     if layer["a"] == ZERO:  # a ReLU is part of it
-        after, slopes = y.ravel(), dy.ravel()
+        after, slopes = flat(y), flat(dy)
         for i in range(len(after)):
             slopes[i] = slopes[i] if after[i] > ZERO else ZERO
     at, inputs, outputs = layer["weights"], layer["inputs"], layer["outputs"]
-    matmul(x.T, dy, gradient[:0], NO_FLOOR, matrix(gradient, at, inputs, outputs))
+    d_weights = matrix(gradient, at, inputs, outputs)
+    if layer["flows"]:  # first, while d_weights is spare
+        matmul_transposed(dy, matrix(weights, at, inputs, outputs), dx, d_weights)
+    matmul(x.T, dy, gradient[:0], NO_FLOOR, d_weights)
     if layer["bias"] != NONE:
         ones = np.ones((1, len(dy)), f32)
         matmul(ones, dy, gradient[:0], NO_FLOOR, matrix(gradient, layer["bias"], 1, outputs))
-    if layer["flows"]:
-        matmul_transposed(dy, matrix(weights, at, inputs, outputs), dx)
 
 
 @optional_kernel

@@ -7,7 +7,7 @@ import numpy as np
 from rl.core import Array
 from rl.jit import part, shared, shared_kernel
 from rl.jit.matmul import aligned
-from rl.jit.vector import Matrix, Vector, copy, f32, matrix
+from rl.jit.vector import Matrix, Vector, copy, f32, flat, matrix
 from rl.nets.compiled.graph import Graph, Program
 from rl.nets.compiled.layers import backward, forward
 from rl.nets.compiled.noise import extend_gradient, perturb
@@ -43,7 +43,7 @@ class CompiledNet(NamedTuple):
     def run(self, weights: Array, x: Array) -> tuple[Matrix, Vector]:
         program, n = self.program, len(x)
         tape = aligned(n * program.width)
-        copy(x.ravel(), tape)
+        copy(flat(x), tape)
         forward(program.layers, program.indices, weights, tape, n)
         start = n * program.layers[-1]["target"]
         return matrix(tape, start, n, program.outputs), tape
@@ -51,7 +51,7 @@ class CompiledNet(NamedTuple):
     @shared
     def backward(self, tape: Array, dy: Array) -> None:
         program, n, back = self.program, len(dy), aligned(len(tape))
-        copy(dy.ravel(), back[n * program.layers[-1]["target"] :])
+        copy(flat(dy), back[n * program.layers[-1]["target"] :])
         backward(program.layers, program.indices, self.perturbed, tape, back, n, self.gradient)
         if self.is_noisy():
             extend_gradient(program.noisy, self.noise, self.gradient)

@@ -71,6 +71,12 @@ def _decayed(old: f32, keep: f32, new: f32) -> f32:
 
 
 @kernel
+def _moments(beta1: float, beta2: float, g: f32, mean: f32, square: f32) -> tuple[f32, f32]:
+    mean = _decayed(mean, f32(beta1), f32(1 - beta1) * g)
+    return mean, _decayed(square, f32(beta2), f32(1 - beta2) * g * g)
+
+
+@kernel
 def _adam(
     s: Settings,
     t: int,
@@ -93,15 +99,16 @@ def _adam(
                 (length - 4) * (length - 2) * limit / ((limit - 4) * (limit - 2) * length)
             )
     step, eps = f32(rate * root if adapts else rate), f32(epsilon)
-    for i in range(len(g)):
-        means[i] = _decayed(means[i], f32(beta1), f32(1 - beta1) * g[i])
-        squares[i] = _decayed(squares[i], f32(beta2), f32(1 - beta2) * g[i] * g[i])
-    if s.amsgrad:
+    if adapts and not s.amsgrad:  # the usual case gets a loop without branches
         for i in range(len(g)):
-            most[i] = max(most[i], squares[i])
-        squares = most
+            mean, square = means[i], squares[i] = _moments(beta1, beta2, g[i], means[i], squares[i])
+            weights[i] -= step * mean / (np.sqrt(square) + eps)
+        return
     for i in range(len(g)):
-        weights[i] -= step * means[i] / (np.sqrt(squares[i]) + eps if adapts else f32(1))
+        mean, square = means[i], squares[i] = _moments(beta1, beta2, g[i], means[i], squares[i])
+        if s.amsgrad:
+            square = most[i] = max(most[i], square)
+        weights[i] -= step * mean / (np.sqrt(square) + eps if adapts else f32(1))
 
 
 @optional_kernel

@@ -1,0 +1,219 @@
+"""The vector instructions beneath `matmul`, which the compiler would not find for itself.
+
+A *set* of rows or terms is an integer, with one bit for each of `SPAN` neighbours.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial, reduce
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic
+
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
+TILED = "+avx2" in _FEATURES and not numba.config.DISABLE_JIT  # others lack masked loads
+LANES, VECTORS = (16, 4) if "+avx512f" in _FEATURES else (8, 2)
+SPAN = 64
+FEW = 8  # terms, among which it does not pay to look for zeros
+_I32, _I64 = cgutils.int32_t, ir.IntType(64)
+_LANES, _MASK = ir.IntType(LANES), ir.VectorType(ir.IntType(1), LANES)
+_FUSED = ["contract"]
+_FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_I32, LANES)
+
+
+class _Array:
+    """Reads and writes the `n` vectors from `start` on, of any of an array's lines in memory."""
+
+    def __init__(
+        self, context: Any, builder: Any, kind: Any, value: Any, start: Any, n: int, masked: bool
+    ) -> None:
+        array = context.make_array(kind)(context, builder, value)
+        self.builder, self.shape = builder, cgutils.unpack_tuple(builder, array.shape)
+        self.length = self.shape[0 if kind.layout == "F" else -1]
+        self.first = builder.gep(array.data, [start])
+        inside = _first(builder, builder.sub(self.length, start))
+        lanes = (builder.trunc(builder.lshr(inside, _I64(v * LANES)), _LANES) for v in range(n))
+        self.masks = [builder.bitcast(x, _MASK) if masked else None for x in lanes]
+
+    def line(self, i: Any) -> Any:
+        return self.builder.gep(self.first, [self.builder.mul(i, self.length)])
+
+    def read(self, i: Any) -> list[Any]:
+        return [
+            self._masked("load", _FLOATS, pointer, _I32(4), mask, _FLOATS(None))
+            if mask
+            else self.builder.load(pointer, align=4)
+            for pointer, mask in self._vectors(i)
+        ]
+
+    def write(self, i: Any, vectors: list[Any]) -> None:
+        for values, (pointer, mask) in zip(vectors, self._vectors(i)):
+            if mask:
+                self._masked("store", ir.VoidType(), values, pointer, _I32(4), mask)
+            else:
+                self.builder.store(values, pointer, align=4)
+
+    def _vectors(self, i: Any) -> list[tuple[Any, Any]]:
+        first = self.builder.bitcast(self.line(i), _FLOATS.as_pointer())
+        return [(self.builder.gep(first, [_I64(v)]), mask) for v, mask in enumerate(self.masks)]
+
+    def _masked(self, name: str, result: Any, *args: Any) -> Any:
+        kind = ir.FunctionType(result, [arg.type for arg in args])
+        name = f"llvm.masked.{name}.v{LANES}f32.p0"
+        return self.builder.call(
+            cgutils.get_or_insert_function(self.builder.module, kind, name), args
+        )
+
+
+class _Vectors:
+    """A variable that holds some vectors."""
+
+    def __init__(self, builder: Any, vectors: list[Any]) -> None:
+        self.builder = builder
+        self.slots = [cgutils.alloca_once_value(builder, values) for values in vectors]
+
+    def get(self) -> list[Any]:
+        return list(map(self.builder.load, self.slots))
+
+    def set(self, vectors: list[Any]) -> None:
+        for pair in zip(vectors, self.slots):
+            self.builder.store(*pair)
+
+
+def _either(builder: Any, ones: list[Any], others: list[Any]) -> list[Any]:
+    """Is 0 only where both are."""
+    pairs = ([builder.bitcast(x, _INTS) for x in pair] for pair in zip(ones, others))
+    return [builder.bitcast(builder.or_(*pair), _FLOATS) for pair in pairs]
+
+
+def _nonzero(builder: Any, vectors: list[Any]) -> Any:
+    """The set of places that hold neither 0 nor -0."""
+    parts = [builder.fcmp_unordered("!=", values, _FLOATS(None)) for values in vectors]
+    while len(parts) > 1:
+        parts = [_join(builder, *pair) for pair in zip(parts[::2], parts[1::2])]
+    return builder.bitcast(parts[0], _I64)
+
+
+def _join(builder: Any, low: Any, high: Any) -> Any:
+    n = 2 * low.type.count
+    return builder.shuffle_vector(low, high, ir.VectorType(_I32, n)(list(range(n))))
+
+
+def _spread(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, _I32(0))
+    return builder.shuffle_vector(first, first, _INTS(None))
+
+
+def _first(builder: Any, n: Any) -> Any:
+    """The set of the first n, as far as there are any."""
+    n = builder.select(cgutils.is_neg_int(builder, n), _I64(0), n)
+    some = builder.not_(builder.shl(_I64(-1), n))
+    return builder.select(builder.icmp_signed("<", n, _I64(SPAN)), some, _I64(-1))
+
+
+@contextmanager
+def _groups(builder: Any, members: Any, start: Any, size: int) -> Iterator[list[Any]]:
+    """A loop over a set that counts from `start`. The last group repeats a member if need be."""
+    unseen = cgutils.alloca_once_value(builder, members)
+    body, end = builder.append_basic_block(), builder.append_basic_block()
+    builder.cbranch(cgutils.is_not_null(builder, members), body, end)
+    builder.position_at_end(body)
+    members, group = builder.load(unseen), []
+    for _ in range(size):
+        group.append(builder.add(start, builder.cttz(members, cgutils.true_bit)))
+        rest = builder.and_(members, builder.sub(members, _I64(1)))
+        members = builder.select(cgutils.is_null(builder, rest), members, rest)
+    builder.store(rest, unseen)
+    yield group
+    builder.cbranch(cgutils.is_not_null(builder, rest), body, end)
+    builder.position_at_end(end)
+
+
+@intrinsic
+def sets(_: Any, a: Any, i: Any, k: Any) -> Any:
+    """For the block from a[i, k] on: its rows, those of them that are all 0, and its terms.
+
+    It looks for such rows only if `a` is transposed.
+    """
+    result = types.UniTuple(types.int64, 3)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        array = _Array(context, builder, a, args[0], args[1], SPAN // LANES, True)
+        rows, terms = (_first(builder, builder.sub(*x)) for x in zip(array.shape, args[1:]))
+        zeros = _I64(0)
+        if a.layout == "F":
+            found = _Vectors(builder, [_FLOATS(None)] * (SPAN // LANES))
+            with _groups(builder, terms, args[2], 1) as (k,):
+                found.set(_either(builder, found.get(), array.read(k)))
+            zeros = builder.xor(rows, _nonzero(builder, found.get()))
+        return context.make_tuple(builder, result, [rows, zeros, terms])
+
+    return result(a, types.intp, types.intp), emit
+
+
+def tile(n_rows: int, n_vectors: int, masked: bool) -> Any:
+    """Code that adds a set of terms to a set of rows, from out[i, j] and from term k on.
+
+    It takes `n_rows` at a time, whose sums all stay in registers. At term 0 they start as the bias.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        array, kinds = partial(_Array, context, builder), signature.args
+        floor, (i, j, k, all_rows, all_terms) = _spread(builder, args[4]), args[5:]
+        transposed = kinds[0].layout == "F"
+        a = array(kinds[0], args[0], _I64(0) if transposed else k, SPAN // LANES, True)
+        b, out = (array(kinds[n], args[n], j, n_vectors, masked) for n in (1, 3))
+        bias = array(kinds[2], args[2], j, n_vectors, True).read(_I64(0))
+        with _groups(builder, all_rows, i, n_rows) as rows:
+            terms = cgutils.alloca_once_value(builder, all_terms)
+            if not transposed:
+                with builder.if_then(builder.icmp_unsigned(">=", all_terms, _I64(2**FEW))):
+                    found = reduce(partial(_either, builder), map(a.read, rows))
+                    builder.store(_nonzero(builder, found), terms)
+            sums = [_Vectors(builder, bias) for _ in rows]
+            with builder.if_then(cgutils.is_not_null(builder, k)):
+                for row, totals in zip(rows, sums):
+                    totals.set(out.read(row))
+            lefts = [builder.gep(a.line(k), [row]) if transposed else a.line(row) for row in rows]
+            with _groups(builder, builder.load(terms), _I64(0), 1) as (term,):
+                rights = b.read(builder.add(k, term))
+                offset = builder.mul(term, a.length) if transposed else term
+                for first, totals in zip(lefts, sums):
+                    left = _spread(builder, builder.load(builder.gep(first, [offset])))
+                    products = (builder.fmul(left, x, flags=_FUSED) for x in rights)
+                    totals.set(
+                        [builder.fadd(*x, flags=_FUSED) for x in zip(totals.get(), products)]
+                    )
+            for row, totals in zip(rows, sums):
+                pairs = ((builder.fcmp_ordered("<", x, floor), floor, x) for x in totals.get())
+                out.write(row, [builder.select(*x) for x in pairs])  # lets NaN through
+
+    @intrinsic
+    def add(_, a, b, bias, out, floor, i, j, k, rows, terms):  # type: ignore[no-untyped-def]
+        if a.layout != "A" and b.layout == bias.layout == out.layout == "C":
+            return types.void(a, b, bias, out, floor, *[types.int64] * 5), emit
+
+    return add
+
+
+@intrinsic
+def transpose_block(_: Any, a: Any, out: Any, i: Any, j: Any) -> Any:
+    """Of LANES rows and columns from a[i, j] on, by interleaving its halves again and again."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        (i, j), half = args[2:], LANES // 2
+        a, out = (_Array(context, builder, *x, 1, False) for x in zip(signature.args, args, (j, i)))
+        zips = [_INTS([x + k // 2 + k % 2 * LANES for k in range(LANES)]) for x in (0, half)]
+        rows = [a.read(builder.add(i, _I64(k)))[0] for k in range(LANES)]
+        for _ in range(half.bit_length()):
+            rows = [
+                builder.shuffle_vector(*pair, x) for pair in zip(rows, rows[half:]) for x in zips
+            ]
+        for k, values in enumerate(rows):
+            out.write(builder.add(j, _I64(k)), [values])
+
+    return types.void(a, out, types.intp, types.intp), emit
