@@ -27,11 +27,17 @@ UNEVALUATED = "eval.every=1e9 eval.episodes=1"
 
 def dqn() -> Iterator[Row]:
     sb3, work = peer("sb3_dqn CartPole-v1 64 32 4000 1", repeats=2), "DQN step, CartPole, 64×64"
-    ours = per_step(f"env=cartpole {SMALL}", 400_000)
+    # The closest contest. The sides take turns, so that a slow spell does not fall on one alone.
+    turns = [
+        (per_step(f"env=cartpole {SMALL}", 400_000), _rejax(32, (16, 32), 160_000))
+        for _ in range(4)
+    ]
+    ours, smallest = map(min, zip(*turns))
     yield Row(work, ours, "Stable-Baselines3", sb3, 55)
-    for buffer, goal in (50_000, 5), (1000, None), (32, 2.5):  # rejax is slowed by a large buffer
-        rejax = min(peer(f"rejax_dqn {buffer} {seeds} {32_000 // seeds}") for seeds in (1, 8, 32))
+    for buffer, goal in (50_000, 5), (1000, None):  # rejax is slowed by a large buffer
+        rejax = _rejax(buffer, (1, 8, 32), 32_000)
         yield Row(work, ours, f"rejax, buffer of {buffer:,}", rejax, goal)
+    yield Row(work, ours, "rejax, buffer of 32", smallest, 2.5)
     call = f"rl.run(*'env=cartpole {SMALL} out=api'.split(), "
     whole = python(f"{call}'steps=400000')", f"{call}'steps=1')")
     yield Row(
@@ -71,9 +77,18 @@ def dqn() -> Iterator[Row]:
     yield Row("DQN step, 256×256, batch 64", per_step(wide, 10_000), "Stable-Baselines3", sb3, 4)
 
 
+def _rejax(buffer: int, widths: tuple[int, ...], steps: int) -> Cost:
+    """At the best of these numbers of vmapped seeds."""
+    return min(peer(f"rejax_dqn {buffer} {seeds} {steps // seeds}") for seeds in widths)
+
+
 def minatar() -> Iterator[Row]:
     ours = per_step(f"env=minatar agent.learning_starts=0 {UNEVALUATED}", 30_000)
-    yield Row("DQN step, Breakout", ours, "Stable-Baselines3", peer("sb3_minatar", repeats=2), 6)
+    sb3 = peer("sb3_minatar", repeats=2)
+    yield Row("DQN step, Breakout", ours, "Stable-Baselines3", sb3, 6)
+    ours = per_step(f"-m env=minatar agent.learning_starts=0 {UNEVALUATED} seed=0,1", 15_000)
+    ours = ours._replace(seconds=ours.seconds / 2)
+    yield Row("DQN step, Breakout, in a sweep's worker", ours, "Stable-Baselines3", sb3)
     ours = per_step(f"env=minatar agent=pqn {UNEVALUATED}", 100 * 4096)
     yield Row("PQN step, Breakout", ours, "JAX scan", peer("jax_pqn", repeats=2), 5)
 
