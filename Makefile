@@ -1,11 +1,12 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 STUDIES := $(filter-out minatar,$(basename $(notdir $(wildcard experiments/*.yaml))))
 
 .PHONY: run test test-slow test-slurm check-defaults report minatar bench
 
-run: $(VENV)/.ready
+run: $(VENV)/.base
 	$(BIN)/python run.py -m agent=dqn,sarsa seed=0,1,2
 	$(BIN)/python scripts/analyze.py study=default
 
@@ -40,14 +41,21 @@ minatar: $(VENV)/.ready
 bench: $(VENV)/.ready .venv-peers/.ready
 	$(BIN)/python -m scripts.bench $(ONLY)
 
-$(VENV)/.ready: pyproject.toml constraints.txt
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+$(VENV)/.base: pyproject.toml constraints.txt .python-version
+	$(PYTHON) -m venv --clear $(VENV)
+	$(INSTALL) --editable .
+	touch $@
+
+# Box2D is built from source, and finds the venv's SWIG only without build isolation.
+$(VENV)/.ready: $(VENV)/.base
+	$(INSTALL) swig setuptools
+	PATH="$(abspath $(BIN)):$$PATH" $(INSTALL) --no-build-isolation box2d-py
+	$(INSTALL) --editable '.[dev]'
 	touch $@
 
 # rejax runs only on an older gymnax than the one that it asks for.
-.venv-peers/.ready: scripts/bench/peers.txt
-	$(PYTHON) -m venv .venv-peers
+.venv-peers/.ready: scripts/bench/peers.txt .python-version
+	$(PYTHON) -m venv --clear .venv-peers
 	.venv-peers/bin/pip install --quiet --requirement $<
 	.venv-peers/bin/pip install --quiet --no-deps gymnax==0.0.9
 	touch $@

@@ -18,7 +18,7 @@ class RunError(RuntimeError):
     """A sweep cannot go on, as on a full disk. What it finished is safe."""
 
     @classmethod
-    def unwritable(cls, error: OSError) -> "RunError":
+    def unwritable(cls, error: OSError) -> RunError:
         where = f" at {error.filename}" if error.filename else ""
         return cls(
             f"cannot write runs{where}: {error.strerror or error}. "

@@ -1,5 +1,7 @@
 """Stored runs of every released format open whole, and meet today's commands."""
 
+import ast
+import hashlib
 import json
 import shlex
 import shutil
@@ -10,6 +12,7 @@ import pytest
 from support import CUSTOM, ROOT, run
 
 import rl
+from rl.origin import syntax
 
 STORED = ROOT / "tests/stored"
 COMMANDS = (STORED / "upgrade/commands.txt").read_text().splitlines()
@@ -40,7 +43,6 @@ def test_runs_open_whole_and_are_not_rewritten(format):
     assert (rl.report()[0] / "index.html").exists() and contents("**/*") == before
 
 
-@pytest.mark.filterwarnings("ignore:.*brought.py changed")
 def test_agents_of_format_1_give_the_values_that_they_gave_then(monkeypatch):
     monkeypatch.syspath_prepend(CUSTOM)
     expected = json.loads((STORED / "format_1_q_values.json").read_text())
@@ -100,3 +102,18 @@ def test_an_arm_that_took_over_an_old_one_is_not_taken_over_in_turn(old_store, k
         *words, "agent.model=last", "env.action_mask=false", "agent.lr_scale.end=0.05", *key.split()
     )
     assert set(first.path) < set(rl.load_runs("runs/lake").path)
+
+
+@pytest.mark.parametrize(
+    ("python", "expected"),  # from `ast.dump` in that version
+    [
+        ("3.11", "c7d6541c86e6"),
+        ("3.12", "ddf69d4165e6"),
+        ("3.13", "da853c3c6074"),
+        ("3.14", "da853c3c6074"),
+    ],
+)
+def test_code_hashes_as_it_did_under_the_python_that_stored_it(python, expected):
+    code = "import a\nclass A:\n    def f(self, *, x, y=None): return f'{x!r:>3} {y}', [], {**y}"
+    text = syntax.dump(ast.parse(code), python)
+    assert hashlib.sha256(text.encode()).hexdigest()[:12] == expected

@@ -91,7 +91,10 @@ def test_a_registered_class_runs_on_workers_and_reloads_elsewhere(entry, seeds):
 def test_its_code_and_the_values_that_it_reads_are_its_identity():
     python(GYM)
     before = stamps()
-    python("# moved\nunused = 1\n" + GYM.replace("Call the toss", "Reworded"))
+    reworded = GYM.replace("Call the toss", "Reworded").replace(
+        "def step(self, action):", "def step(self, action: int):\n        'Guess.'"
+    )
+    python("# moved\nunused = 1\n" + reworded)
     assert stamps() == before
     for edited in (
         GYM.replace("PRIZE = 1.0", "PRIZE = 2.0"),

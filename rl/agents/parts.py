@@ -1,6 +1,5 @@
 """A user's own part of an agent: compiled if it can be, and called as Python if not."""
 
-import inspect
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -11,6 +10,7 @@ from rl import jit
 from rl.agents.proxy import Proxy
 from rl.errors import InputError, cause
 from rl.origin import sources
+from rl.signatures import signature
 
 
 def build(
@@ -25,7 +25,7 @@ def build(
     factory = sources.load(factory) if isinstance(factory, str) else factory
     wanted = [  # a number as a default makes it a key of the part's own
         name
-        for name, each in inspect.signature(factory).parameters.items()
+        for name, each in signature(factory).parameters.items()
         if not isinstance(each.default, int | float)
     ]
 

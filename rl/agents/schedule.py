@@ -3,15 +3,13 @@
 import inspect
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 
 from rl.core import Clock, Count, Positive, Probability
 from rl.errors import InputError
 from rl.jit import part
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Budget(NamedTuple):
@@ -62,7 +60,7 @@ class Temperature(Ramp, frozen=True):
 CONSTANT, COOLING = Ramp(1.0, 1.0), Temperature(1.0, 0.01, fraction=0.5)
 
 
-def takes_dicts(factory: F) -> F:
+def takes_dicts[F: Callable[..., Any]](factory: F) -> F:
     """So that a user's factory can pass its `**keys` on, whose schedules are still dicts."""
     kinds = {name: each.annotation for name, each in inspect.signature(factory).parameters.items()}
 

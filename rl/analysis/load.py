@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,7 @@ from rl.errors import InputError
 from rl.store import catalog, files
 from rl.store.filters import current, distinct, scan, select
 
-Runs: TypeAlias = pd.DataFrame | str | Path
+type Runs = pd.DataFrame | str | Path
 COLUMNS = [
     "run",
     "study",

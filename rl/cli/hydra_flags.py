@@ -5,6 +5,7 @@ import os
 from typing import Any
 
 import yaml
+from hydra._internal import utils
 from hydra._internal.hydra import Hydra
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
@@ -61,6 +62,10 @@ def complete(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
         # Hydra reads the line itself, and knows neither our commands nor our flags.
         os.environ["COMP_LINE"] = " ".join(["tdlab", "-m", *typed.overrides]) + " " * (
             line.endswith(" ") or not typed.overrides
+        )
+        # Its own parser cannot be built since Python 3.14, which checks help strings.
+        utils.get_args = lambda args=None: argparse.Namespace(
+            overrides=typed.overrides, multirun=True
         )
     composer = Composer(args.config_dir, args.config_name)
     try:

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from rl.config.schema import locate
 from rl.config.tree import Config, targets
+from rl.signatures import signature
 
 
 def argument(value: Any, kind: Any) -> Any:
@@ -25,7 +26,7 @@ def argument(value: Any, kind: Any) -> Any:
 
 
 def _uncalled(node: Config) -> Callable[..., Any]:
-    wanted = inspect.signature(locate(node["_target_"])).parameters
+    wanted = signature(locate(node["_target_"])).parameters
     # A config has only lists, and some classes insist on their tuples.
     tuples = [
         name

@@ -15,6 +15,7 @@ from rl.config.tree import Config, spell
 from rl.core import Count, Finite, Natural, NonNegative, Positive, Probability
 from rl.errors import InputError, unknown
 from rl.origin import sources
+from rl.signatures import signature
 
 # By the harness, to factories that ask.
 SUPPLIED = {"spec", "rng", "budget", "device", "table", "registration", "first_format"}
@@ -72,7 +73,7 @@ def locate(target: Any) -> Any:
 
 @lru_cache(maxsize=256)
 def parameters(factory: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    return dict(inspect.signature(factory, eval_str=True).parameters)
+    return dict(signature(factory).parameters)
 
 
 def keys_of(target: str) -> dict[str, inspect.Parameter]:

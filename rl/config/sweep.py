@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
 
 from hydra.types import RunMode
 
@@ -18,11 +17,9 @@ from rl.config.tuning import Tuning
 from rl.config.words import MAX_RUNS, Word, parse
 from rl.errors import InputError
 
-T = TypeVar("T", bound=Tasks)
-
 
 @dataclass
-class Request(Generic[T]):
+class Request[T: Tasks]:
     choices: list[Choice]
     trials: list[Choice]  # those with a grid again, on the tuning seeds
     settings: schema.Settings
@@ -33,7 +30,7 @@ class Request(Generic[T]):
     spaces: list[Space]  # to search. Each has a sample among the choices
     sweep: str | None
 
-    def by_study(self) -> Iterator["Request[T]"]:
+    def by_study(self) -> Iterator[Request[T]]:
         """An interpolation may send the arms to several studies."""
         groups: dict[str, tuple[list[Choice], list[Choice]]] = defaultdict(lambda: ([], []))
         for i, some in enumerate((self.choices, self.trials)):
@@ -46,7 +43,7 @@ class Request(Generic[T]):
             yield replace(self, choices=choices, trials=trials, settings=settings, spaces=spaces)
 
 
-def expand(
+def expand[T: Tasks](
     texts: Sequence[str], composer: Composer, tasks: T, multirun: bool = True, strict: bool = True
 ) -> Request[T]:
     """`strict` refuses a key that changes none of the arms."""

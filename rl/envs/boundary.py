@@ -94,7 +94,7 @@ class Boundary:
         if self.mask is not None and self.spec.legal is not None:
             self.spec.legal[self.obs] = np.frombuffer(self.mask, bool)
 
-    def share_statistics(self, first: "Boundary") -> None:
+    def share_statistics(self, first: Boundary) -> None:
         """One network sees all copies, so their wrappers must scale alike."""
         for (i, name), value in instance.attributes(first.source.layers).items():
             if type(value).__name__ == "RunningMeanStd":
@@ -152,12 +152,12 @@ class Boundary:
         if self.source.game:
             self.source.game.limit = steps
 
-    def rebuild(self) -> "Boundary":
+    def rebuild(self) -> Boundary:
         with chance.aside(self.seed):
             return Boundary(self.build, self.seed, self.findings)
 
     @contextmanager
-    def copy(self, rng: np.random.Generator, limit: int = NEVER) -> Iterator["Boundary"]:
+    def copy(self, rng: np.random.Generator, limit: int = NEVER) -> Iterator[Boundary]:
         """This task as it is now, with chance from `rng`. Playing it changes nothing here."""
         twin, self._spare = self._spare or self.rebuild(), None
         own, complete = instance.attributes(twin.source.layers), False
@@ -179,7 +179,7 @@ class Boundary:
             else:
                 twin.close()
 
-    def spawn(self, rng: np.random.Generator) -> "Boundary":
+    def spawn(self, rng: np.random.Generator) -> Boundary:
         """This task again, to train on beside it, with chance from `rng`."""
         twin = self.rebuild()
         self._load_into(twin, rng)
@@ -189,7 +189,7 @@ class Boundary:
         twin.first = twin._reset_source()
         return twin
 
-    def _load_into(self, twin: "Boundary", rng: np.random.Generator) -> bool:
+    def _load_into(self, twin: Boundary, rng: np.random.Generator) -> bool:
         """Whether all of this task's state could be copied."""
         state, shared = instance.copy_with_chance(self.source.layers, self.findings.handles, rng)
         twin.seeds, twin.spec, twin.check = rng, self.spec, None
@@ -214,7 +214,7 @@ class Boundary:
         while game and game.resets == resets:
             obs, ended = self.reset(), False
             while not ended:
-                action = self.seeds.choice(np.flatnonzero(self.spec.legal_actions(obs)))
+                action = int(self.seeds.choice(np.flatnonzero(self.spec.legal_actions(obs))))
                 obs, _, terminated, truncated = self.step(action)
                 ended = terminated or truncated
             self.first = self.first or self._reset_source()

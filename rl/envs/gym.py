@@ -1,6 +1,5 @@
 """Any Gymnasium task with discrete actions."""
 
-import inspect
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -16,6 +15,7 @@ from rl.core import NEVER
 from rl.envs import spaces as encoding
 from rl.envs.source import MaskReader
 from rl.errors import InputError
+from rl.signatures import signature
 
 OLD_API = (
     "the task has the old `gym` API; Gymnasium's is a subclass of gymnasium.Env whose "
@@ -188,7 +188,7 @@ def _make(listed: registry.EnvSpec, **options: Any) -> gymnasium.Env[Any, Any]:
         if "render_mode" in options and "render_mode" in str(error):
             raise InputError(f"{listed.id} takes no render_mode, so it draws no images") from None
         raise
-    wanted = inspect.signature(env.unwrapped.reset).parameters
+    wanted = signature(env.unwrapped.reset).parameters
     if "seed" not in wanted and all(each.kind is not each.VAR_KEYWORD for each in wanted.values()):
         raise InputError(f"env.id={listed.id}: {OLD_API}")
     return env

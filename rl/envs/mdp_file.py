@@ -113,7 +113,7 @@ def _fields(
 def _number(node: Node, least: float = -1e30) -> float:
     try:
         value = float(Fraction(node.value) if "/" in node.value else node.value)
-    except (ValueError, TypeError, ZeroDivisionError):
+    except ValueError, TypeError, ZeroDivisionError:
         raise _error(node, "expected a number, such as 0.25 or 1/3") from None
     if not least <= value <= 1e30:
         raise _error(node, f"{node.value} is out of range")

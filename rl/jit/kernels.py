@@ -4,7 +4,7 @@ import inspect
 import sys
 from collections.abc import Callable
 from functools import cache, cached_property, update_wrapper
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from numba.core import types
@@ -16,21 +16,19 @@ from rl.jit.entries import entry_for
 from rl.jit.parts import PartRef, is_part, load_member
 from rl.jit.units import callee
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function on first use."""
     return function if numba.config.DISABLE_JIT else _Kernel(function)  # type: ignore[return-value]
 
 
-def reordering_kernel(function: F) -> F:
+def reordering_kernel[F: Callable[..., Any]](function: F) -> F:
     """A kernel that may add in any order, which lets its sums be vectorised."""
     function.reorders = True  # type: ignore[attr-defined]
     return kernel(function)
 
 
-def shared(function: F) -> F:
+def shared[F: Callable[..., Any]](function: F) -> F:
     """For a large method, whose machine code all callers share.
 
     Another core compiles it while its caller is compiled, so its result's annotation must be exact.
@@ -39,17 +37,17 @@ def shared(function: F) -> F:
     return function
 
 
-def shared_kernel(function: F) -> F:
+def shared_kernel[F: Callable[..., Any]](function: F) -> F:
     return kernel(shared(function))
 
 
-def optional(function: F) -> F:
+def optional[F: Callable[..., Any]](function: F) -> F:
     """Like `shared`, for what many runs never call. It is compiled only once one does."""
     function.sharing = "on call"  # type: ignore[attr-defined]
     return function
 
 
-def optional_kernel(function: F) -> F:
+def optional_kernel[F: Callable[..., Any]](function: F) -> F:
     return kernel(optional(function))
 
 

@@ -12,6 +12,7 @@ from numba.core.registry import cpu_target
 
 from rl.jit import memory
 from rl.origin import sources
+from rl.signatures import quote_annotations
 
 
 class _Unlinked(codegen.JITCodeLibrary):
@@ -55,6 +56,7 @@ class Optimized(codegen.JITCodeLibrary):
 def translate(
     function: Any, kinds: tuple[Any, ...], result: Any, library: Any, for_python: bool = False
 ) -> Any:
+    quote_annotations(function)
     flags = compiler.Flags()
     flags.nrt = flags.no_cfunc_wrapper = True
     flags.no_compile = flags.no_cpython_wrapper = not for_python

@@ -10,7 +10,7 @@ import re
 import struct
 from collections import Counter
 from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -20,13 +20,11 @@ from numba.core.datamodel import models, register_default
 
 from rl.origin import sources
 
-C = TypeVar("C", bound=type)
-
 _LEAVES = (np.ndarray, np.random.Generator, np.number, np.bool_, int, float)
 _definitions: Counter[str] = Counter()
 
 
-def part(cls: C) -> C:
+def part[C: type](cls: C) -> C:
     """Let compiled code call the methods of this NamedTuple."""
     # numba tells NamedTuples apart by name alone, and would run a namesake's code.
     name = re.sub(r"\W", "_", f"{cls.__module__}.{cls.__qualname__}")

@@ -25,7 +25,7 @@ from rl.jit import ahead, disk, lowering, parts
 from rl.origin import sources
 
 _compile_seconds = 0.0  # that this process has spent on compiling, or on loading machine code
-_by_symbol: dict[str, "Unit"] = {}
+_by_symbol: dict[str, Unit] = {}
 
 
 @cache

@@ -1,7 +1,6 @@
 """The general backend: any torch module and optimizer, on any device."""
 
 import copy
-import inspect
 import math
 from collections.abc import Callable
 from functools import partial
@@ -14,6 +13,7 @@ from torch import nn
 from rl.core import Array
 from rl.errors import InputError
 from rl.nets import noisy
+from rl.signatures import signature
 
 
 class TorchNet:
@@ -39,7 +39,7 @@ class TorchNet:
         self.parameters = [p for p in module.parameters() if p.requires_grad]
         adam = partial(torch.optim.Adam, fused=self.device.type in ("cpu", "cuda"))
         self.optimizer = (optimizer or adam)(self.parameters, lr=1e-3)  # `step` sets the real one
-        closure = inspect.signature(self.optimizer.step).parameters.get("closure")
+        closure = signature(self.optimizer.step).parameters.get("closure")
         if closure and closure.default is closure.empty:
             raise InputError(f"{type(self.optimizer).__name__} needs a closure, which tdlab lacks")
 
@@ -92,7 +92,7 @@ class TorchNet:
         self.optimizer.step()
 
     @torch.no_grad()
-    def polyak_update(self, source: "TorchNet", tau: float) -> None:
+    def polyak_update(self, source: TorchNet, tau: float) -> None:
         """Unlike `state_dict`, these list a tied weight once."""
         tensors = (chain(net.module.parameters(), net.module.buffers()) for net in (self, source))
         for mine, theirs in zip(*tensors):
@@ -101,7 +101,7 @@ class TorchNet:
             else:
                 mine.copy_(theirs)
 
-    def clone(self) -> "TorchNet":
+    def clone(self) -> TorchNet:
         """For a target network, which is never trained."""
         return TorchNet(copy.deepcopy(self.module), self.shape, None, math.inf, str(self.device))
 
@@ -130,7 +130,7 @@ def build_module(
 ) -> nn.Module:
     """Call `network` with those of the task's sizes that it names, and try it on a batch."""
     sizes = {"shape": shape, "in_features": math.prod(shape), "out_features": outputs}
-    wanted = inspect.signature(network).parameters
+    wanted = signature(network).parameters
     module = network(**{name: size for name, size in sizes.items() if name in wanted})
     with torch.no_grad():
         got = tuple(module.eval()(torch.zeros(2, *shape)).shape)

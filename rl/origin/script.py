@@ -6,7 +6,6 @@ which leaves the user's own objects as they are.
 
 import dis
 import hashlib
-import inspect
 import io
 import pickle
 import random
@@ -25,6 +24,7 @@ from msgspec import Meta
 from rl.errors import InputError
 from rl.jit import is_part, part
 from rl.origin import module_state, sources
+from rl.signatures import quote_annotations, signature
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 _keys: dict[type, tuple[str, str, int]] = {}
@@ -47,7 +47,7 @@ class Script:
         """What the script set in the user's modules, by MODULE:NAME."""
         return pickle.loads(self.settings) if self.settings else {}
 
-    def with_assigned(self, assigned: dict[str, Any]) -> "Script":
+    def with_assigned(self, assigned: dict[str, Any]) -> Script:
         if not assigned:
             return self
         digest = sources.digest(self.digest + module_state.fingerprint(assigned))
@@ -63,11 +63,7 @@ def gather(objects: dict[str, Any]) -> Script:
         return Script()
     walk, file = _Walk(), io.BytesIO()
     # Annotations written as text need the script's globals, which stay behind.
-    signatures = {
-        name: inspect.signature(each, eval_str=True)
-        for name, each in objects.items()
-        if callable(each)
-    }
+    signatures = {name: signature(each) for name, each in objects.items() if callable(each)}
     try:
         walk.add(objects)
         digest = walk.hash.hexdigest()[:16]
@@ -106,9 +102,9 @@ def _load(data: bytes) -> dict[str, Any]:
     for i, cls in enumerate(classes):
         _keys[cls] = key = "script", digest, i
         _classes[key] = part(cls) if is_part(cls) else cls
-    for name, signature in signatures.items():
+    for name, found in signatures.items():
         if not _is_importable(objects[name]):
-            objects[name].__signature__ = signature
+            objects[name].__signature__ = found
     return objects
 
 
@@ -190,7 +186,9 @@ class _Walk:
         elif isinstance(value, types.FunctionType):
             yield from self._function(value)
         elif isinstance(value, types.CodeType):
-            yield value.co_code, value.co_names, value.co_varnames, value.co_consts
+            # By value, since a docstring would shift the numbers of the constants.
+            yield [(step.opname, step.argval) for step in dis.get_instructions(value)]
+            yield value.co_varnames
         elif isinstance(value, np.ndarray) and value.dtype != object:
             self.hash.update(value.tobytes())
             yield value.shape, value.dtype.str
@@ -205,9 +203,8 @@ class _Walk:
             yield from (list(x) if isinstance(x, Iterator) else x for x in reduced)
 
     def _function(self, function: Any) -> Iterator[Any]:
+        quote_annotations(function)
         code = function.__code__
-        if function.__doc__ and code.co_consts[:1] == (function.__doc__,):
-            code = code.replace(co_consts=(None, *code.co_consts[1:]))
         yield code, function.__defaults__, function.__kwdefaults__
         yield from (cell.cell_contents for cell in function.__closure__ or ())
         for step in instructions(code):

@@ -19,7 +19,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from rl import cache_files
-from rl.origin import reads
+from rl.origin import reads, syntax
 
 PACKAGE = Path(__file__).parents[1]
 # Our own code also imports plumbing, whose version cannot change a result.
@@ -30,7 +30,7 @@ _PLUMBING |= {"rl.cache_files", "rl.cores", "rl.jit.ahead", "rl.jit.disk"}
 _PLUMBING |= {"rl.origin.reads", "rl.origin.sources", "rl.origin.module_state", "rl.training.cost"}
 _SITES = *site.getsitepackages(), site.getusersitepackages()
 _LIBRARIES = *_SITES, sysconfig.get_path("stdlib")
-_OWN_TEXT = Path(__file__).read_bytes()
+_OWN_TEXT = Path(__file__).read_bytes() + Path(syntax.__file__).read_bytes()
 _STARTED = time.time()
 _IMPORTED_EARLIER = frozenset(sys.modules)
 _loaded: set[str] = set()  # the user's modules that we imported
@@ -240,24 +240,24 @@ def _parse(source: bytes, package: str, ours: bool) -> tuple[str, list[str]]:
     for node in statements:
         if isinstance(node, ast.Raise) and isinstance(node.exc, ast.Call):
             node.exc.args = [each for each in node.exc.args if not _is_text(each)]
-    return _digest_code(tree, statements), imports
+    return digest(syntax.dump(_undocumented(tree, statements))), imports
 
 
 def _is_text(node: ast.expr) -> bool:
     return isinstance(node, ast.JoinedStr) or isinstance(getattr(node, "value", None), str)
 
 
-def digest_with_messages(path: Path) -> str:
+def digest_with_messages(path: Path, python: str) -> str:
     tree = ast.parse(path.read_bytes())
-    return _digest_code(tree, list(_statements(tree)))
+    return digest(syntax.dump(_undocumented(tree, list(_statements(tree))), python))
 
 
-def _digest_code(tree: ast.Module, statements: list[ast.AST]) -> str:
+def _undocumented(tree: ast.Module, statements: list[ast.AST]) -> ast.Module:
     for node in (tree, *statements):
         documented = isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef)
         if documented and ast.get_docstring(node, clean=False) is not None:  # type: ignore[arg-type]
             del node.body[0]  # type: ignore[attr-defined]
-    return digest(ast.dump(tree))
+    return tree
 
 
 def _statements(node: ast.AST) -> Iterator[ast.AST]:

@@ -1,7 +1,5 @@
 """An arm that is ready to run, and its entry in a command's plan."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field

@@ -30,12 +30,12 @@ def stored(config: Config) -> Config:
     return {key: value for key, value in flatten(to_stored(config)).items() if key != "seed"}
 
 
-def template(choice: "Choice") -> Config:
+def template(choice: Choice) -> Config:
     """The config as it was asked for, whatever the seed and the task's files make of it."""
     return stored(choice.config) | dict.fromkeys(choice.fitted, "auto") | choice.by_seed
 
 
-def untuned(choice: "Choice") -> Config:
+def untuned(choice: Choice) -> Config:
     return {key: value for key, value in template(choice).items() if not choice.tunes(key)}
 
 
@@ -63,7 +63,7 @@ class Forerunners:
         self.indexes: dict[Any, dict[Any, list[str]]] = {}
         self.found: set[str] = set()
 
-    def take(self, choice: "Choice", tuned: bool, as_then: bool) -> list[str]:
+    def take(self, choice: Choice, tuned: bool, as_then: bool) -> list[str]:
         """The keys of stored arms with its config, or with what 0.1.0 made of its command."""
         if not self.folders or choice.by_seed:
             return []

@@ -172,6 +172,6 @@ def _explained(error: BaseException, setup: Setup) -> InputError:
         source = source_builder(setup)(np.random.default_rng(0))
         wrong = source.wrong_form()
         source.env.close()
-    except (Exception, SystemExit):
+    except Exception, SystemExit:
         wrong = None
     return InputError(wrong or (str(error) if isinstance(error, InputError) else cause(error)))

@@ -32,7 +32,7 @@ class Drawing:
     style: Style
     panels: int = 1
     asked_for: bool = False  # so its absence needs a word
-    narrow: "Drawing | None" = None  # takes its place on a small screen
+    narrow: Drawing | None = None  # takes its place on a small screen
     loads_agents: bool = False  # which is slow the first time in each process
 
 

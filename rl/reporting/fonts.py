@@ -44,7 +44,7 @@ def quick(family: str) -> str:
         if not path.exists():
             _write_slim(source, path)
         font_manager.fontManager.addfont(path)
-    except (OSError, RuntimeError):  # a cache that is read-only or damaged only costs time
+    except OSError, RuntimeError:  # a cache that is read-only or damaged only costs time
         return family
     return _SLIM
 
@@ -103,5 +103,5 @@ def _family_of(character: str) -> str | None:
 def _characters(path: str) -> set[int]:
     try:
         return set(ft2font.FT2Font(path).get_charmap())
-    except (OSError, RuntimeError):  # it has been removed since matplotlib listed it
+    except OSError, RuntimeError:  # it has been removed since matplotlib listed it
         return set()

@@ -53,7 +53,7 @@ class Style:
     def shown(self) -> Names:
         return Names(self.names)
 
-    def arrange(self, runs: pd.DataFrame) -> tuple[pd.DataFrame, "Style"]:
+    def arrange(self, runs: pd.DataFrame) -> tuple[pd.DataFrame, Style]:
         """The runs with their arms renamed and in order, and the style that is left to apply."""
         renamed = {arm: self.names[arm] for arm in runs.arm.unique() if arm in self.names}
         left = {label: name for label, name in self.names.items() if label not in renamed}

@@ -32,7 +32,7 @@ def _with_values(runs: pd.DataFrame) -> pd.DataFrame:
     return runs
 
 
-def _load(path: str) -> "Trained":
+def _load(path: str) -> Trained:
     from rl.trained import Trained  # with numba, which other figures can do without
 
     try:

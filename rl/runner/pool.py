@@ -148,6 +148,6 @@ def _stop(workers: list[_Worker]) -> None:
     for worker in workers:
         try:
             worker.process.wait(max(0, deadline - time.monotonic()))
-        except (subprocess.TimeoutExpired, KeyboardInterrupt):
+        except subprocess.TimeoutExpired, KeyboardInterrupt:
             worker.process.kill()  # its last checkpoint stands
             worker.process.wait()

@@ -64,7 +64,7 @@ class _Recalling(Preparer):
     def script(self, config: Config) -> Script:
         try:
             return super().script(config)
-        except (InputError, AttributeError):
+        except InputError, AttributeError:
             self.recalled = True
             return self.stored_script
 

@@ -112,7 +112,7 @@ class Study:
                 self.folders[notes.key or named[1]].append(Folder(child, named[2], notes))
 
     @classmethod
-    def named(cls, out: str, name: str) -> "Study":
+    def named(cls, out: str, name: str) -> Study:
         if not re.fullmatch(r"\w([\w. +-]{0,62}[\w+-])?", name) or _RESERVED.fullmatch(name):
             raise InputError(
                 f"study={name}: a study names a folder, so use up to 64 letters, digits, "

@@ -54,7 +54,7 @@ def has_its_sizes(run: str, record: Record) -> bool:
     try:
         sizes = ((os.stat(f"{run}/{name}").st_size, x[0]) for name, x in record["files"].items())  # noqa: PTH116
         return all(found == expected for found, expected in sizes)
-    except (OSError, KeyError):
+    except OSError, KeyError:
         return False
 
 
@@ -107,5 +107,5 @@ def _is_whole_archive(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             return archive.testzip() is None
-    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError):
+    except zipfile.BadZipFile, OSError, ValueError, NotImplementedError:
         return False

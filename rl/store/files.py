@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from itertools import pairwise
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import google_crc32c
 import msgspec
@@ -31,7 +31,6 @@ _OURS = {RECORD, SCALARS, EPISODES, AGENT, INPUTS, DIFF, CHECKPOINT, LOCK, TASK,
 _DRAFT = re.compile(r"\.\d+\.tmp$")
 
 Record = dict[str, Any]
-T = TypeVar("T")
 
 
 class Unreadable(InputError):
@@ -89,11 +88,11 @@ def write_json(path: Path, value: Any) -> None:
     write_atomically(path, as_json(value))
 
 
-def read_json(path: Path, kind: type[T]) -> T:
+def read_json[T](path: Path, kind: type[T]) -> T:
     """As if it held `{}`, if there is no such file."""
     try:
         return msgspec.json.decode(path.read_bytes(), type=kind)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return kind()
     except (ValueError, OSError) as error:
         raise Unreadable(f"{path} is damaged or is not tdlab's ({error})") from None
@@ -118,7 +117,7 @@ def stored_record(run: Path | str) -> Record:
         elif record.pop("checksum") != checksum(record):
             raise Unreadable(f"{path} is damaged (it does not match its checksum)")
         return migration.upgrade(record)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return {}
     except Unreadable:
         raise

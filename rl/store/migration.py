@@ -87,7 +87,8 @@ def as_trained(record: dict[str, Any], spec: Spec) -> tuple[Spec, Config]:
 def is_edited(record: dict[str, Any], module: str, code: sources.Code) -> bool:
     """Whether a module that a run used is another in today's `code`."""
     if record["format"] == 1:  # whose hashes covered messages too
-        return record["sources"][module] != sources.digest_with_messages(code.files[module])
+        now = sources.digest_with_messages(code.files[module], record["libraries"]["python"])
+        return record["sources"][module] != now
     return record["sources"][module] != code.digests[module]
 
 

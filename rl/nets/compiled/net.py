@@ -64,10 +64,10 @@ class CompiledNet(NamedTuple):
         self.updates[0] += 1
         optimize(self.settings, self.updates[0], lr, self.weights, self.gradient, self.moments)
 
-    def polyak_update(self, source: "CompiledNet", tau: float) -> None:
+    def polyak_update(self, source: CompiledNet, tau: float) -> None:
         _blend(self.weights, source.weights, tau)
 
-    def clone(self) -> "CompiledNet":
+    def clone(self) -> CompiledNet:
         """For a target network, which is never trained."""
         weights = _zeros(len(self.weights))
         weights[:] = self.weights

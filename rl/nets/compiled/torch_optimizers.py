@@ -1,6 +1,5 @@
 """Reads a torch optimizer's class and options as the compiled backend's settings."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +9,7 @@ import torch
 from rl.errors import InputError
 from rl.nets.compiled.graph import Unsupported
 from rl.nets.compiled.optimizers import ADAM, RADAM, RMSPROP, SGD, Settings
+from rl.signatures import signature
 
 _KINDS = {
     torch.optim.Adam: ADAM,
@@ -27,7 +27,7 @@ def from_optimizer(optimizer: Callable[..., Any]) -> Settings:
     if cls not in _KINDS:
         raise Unsupported(f"its optimizer is {getattr(cls, '__name__', cls)}")
     given = getattr(optimizer, "keywords", {})
-    wanted = inspect.signature(cls).parameters
+    wanted = signature(cls).parameters
     if strange := given.keys() - wanted.keys():
         raise InputError(f"agent.optimizer.{min(strange)}: {cls.__name__} has no such option")
     options = {name: each.default for name, each in wanted.items()} | given

@@ -114,7 +114,7 @@ class _Walk:
         keywords.pop("inplace", None)
         try:
             return getattr(self, f"_{name}")(*args, **keywords)
-        except (AttributeError, TypeError):
+        except AttributeError, TypeError:
             raise Unsupported(f"it uses {name}") from None
 
     def parameter(self, tensor: Any) -> Any:
@@ -166,7 +166,7 @@ class _Walk:
         if axes[0] < 0:
             raise Unsupported("it takes a mean over the batch")
         y = self.graph.mean(x, axes)
-        return y._replace(places=np.expand_dims(y.places, axes)) if keepdim else y
+        return y._replace(places=np.expand_dims(y.places, tuple(axes))) if keepdim else y
 
     def _add(self, x: Any, y: Any, alpha: float = 1.0) -> Value:
         if not isinstance(x, Value):
