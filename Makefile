@@ -41,8 +41,8 @@ minatar: $(VENV)/.ready
 bench: $(VENV)/.ready .venv-peers/.ready
 	$(BIN)/python -m scripts.bench $(ONLY)
 
-$(VENV)/.base: pyproject.toml constraints.txt .python-version
-	$(PYTHON) -m venv --clear $(VENV)
+$(VENV)/.base: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
 	$(INSTALL) --editable .
 	touch $@
 
@@ -54,8 +54,8 @@ $(VENV)/.ready: $(VENV)/.base
 	touch $@
 
 # rejax runs only on an older gymnax than the one that it asks for.
-.venv-peers/.ready: scripts/bench/peers.txt .python-version
-	$(PYTHON) -m venv --clear .venv-peers
+.venv-peers/.ready: scripts/bench/peers.txt
+	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet --requirement $<
 	.venv-peers/bin/pip install --quiet --no-deps gymnax==0.0.9
 	touch $@
