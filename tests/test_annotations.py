@@ -2,12 +2,15 @@
 
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import pytest
 from support import final
 
 import rl
+from rl.signatures import signature
 
 TYPED = """
 from typing import TYPE_CHECKING, NamedTuple
@@ -78,15 +81,14 @@ if __name__ == "__main__":
 
 
 @pytest.mark.parametrize(
-    ("header", "command"),
+    "command",
     [
-        ("", "import typed; typed.study('typed')"),
-        ("", "exec(open('typed.py').read())"),
-        ("from __future__ import annotations", "import typed; typed.study('typed')"),
+        pytest.param("import typed; typed.study('typed')", marks=pytest.mark.slow),
+        "exec(open('typed.py').read())",
     ],
 )
-def test_typed_code_runs_and_its_other_annotations_still_check_keys(header, command):
-    Path("typed.py").write_text(header + TYPED)
+def test_typed_code_runs_and_its_other_annotations_still_check_keys(command):
+    Path("typed.py").write_text(TYPED)
     Path("agent").mkdir()
     Path("agent/fixed.yaml").write_text("{_target_: typed.Fixed, size: 1}")
     done = subprocess.run([sys.executable, "-c", command], capture_output=True, text=True)
@@ -95,3 +97,58 @@ def test_typed_code_runs_and_its_other_annotations_still_check_keys(header, comm
     runs = rl.load_runs()
     assert final(runs) == [3, 3, 3]
     assert "compiled" in set(runs.backend)
+
+
+@pytest.mark.parametrize("header", ["", "from __future__ import annotations\n"])
+def test_only_the_unknown_piece_of_an_annotation_is_given_up(header):
+    keys = "a: Callable[[int], torch.Tensor], b: tuple[Size, ...], c: NDArray[int] | None, d: int"
+    exec(f"{header}def make({keys}, e: 'a rate', f): ...", names := {"__name__": __name__})
+    found = signature(names["make"])
+    kinds = [each.annotation for each in found.parameters.values()]
+    assert kinds[:4] + kinds[5:] == [
+        Callable[[int], Any],
+        tuple[Any, ...],
+        Any | None,
+        int,
+        found.empty,
+    ]
+
+
+CLASSES = """
+import abc, threading
+from dataclasses import dataclass
+from typing import NamedTuple
+from rl.origin.script import gather
+{lazy}from fractions import Fraction
+
+unread = threading.Lock(), "{secret}"
+
+class Point(NamedTuple):
+    x: int = 1
+
+@dataclass
+class Node:
+    parent: Node | None = None
+    seen: NDArray | None = None
+
+class Base(abc.ABC):
+    "{secret}"
+    prize: float = {prize}
+    def make(self):
+        class Inner: ...
+        return Inner, Node(), Point(), Fraction(1, 2)
+
+script = gather(dict(base=Base))
+assert script.objects()["base"]().make()[3] == 0.5
+assert script.data.count(b"{secret}") <= 1, "only the docstring"
+print(script.digest)
+"""
+
+
+def test_a_scripts_annotated_classes_count_by_what_they_do():
+    def digest(above="", secret="hidden", prize=1):
+        lazy = "lazy " * (sys.version_info >= (3, 15))
+        text = above + CLASSES.format(secret=secret, prize=prize, lazy=lazy)
+        return subprocess.check_output([sys.executable, "-c", text])
+
+    assert digest() == digest("# moved\n", "another") != digest(prize=2)

@@ -2,7 +2,8 @@
 
 On matrices this small, BLAS spends half its time repacking them. They are multiplied in tiles
 that fit the processor's vector registers instead. About half of a ReLU layer's units are off for
-most of a batch, so a tile skips the terms that are 0 in all its rows. That changes no bit of a sum.
+most of a batch, so a tile skips the terms that are 0 in all its rows. That changes no bit of a sum
+of finite terms.
 """
 
 import numpy as np

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import cache, cached_property, partial
-from typing import Annotated, Any, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, get_args, get_origin
 
 from numba.core import cgutils, compiler, serialize, types
 from numba.core.compiler_lock import global_compiler_lock
@@ -23,6 +23,7 @@ from numba.extending import intrinsic
 from rl import cache_files, locks
 from rl.jit import ahead, disk, lowering, parts
 from rl.origin import sources
+from rl.signatures import signature
 
 _compile_seconds = 0.0  # that this process has spent on compiling, or on loading machine code
 _by_symbol: dict[str, Unit] = {}
@@ -136,7 +137,7 @@ class Unit:
     @cached_property
     def returns(self) -> Any:
         """From the annotation, so that a caller can be compiled first."""
-        return _declared(get_type_hints(self.function, include_extras=True)["return"])
+        return _declared(signature(self.function).return_annotation)
 
     @cached_property
     def finder(self) -> Callable[[], int]:

@@ -11,9 +11,11 @@ import pickle
 import random
 import sys
 import types
+from annotationlib import ForwardRef
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +31,9 @@ from rl.signatures import quote_annotations, signature
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 _keys: dict[type, tuple[str, str, int]] = {}
 _classes: dict[tuple[str, str, int], type] = {}
+_STORE_LINE = "STORE_NAME", "__firstlineno__"  # in the body of a class
 _UNHASHED = {"__doc__", "__dict__", "__weakref__", "__firstlineno__", "_abc_impl", "__slotnames__"}
+_UNHASHED |= {"__annotate_func__", "__annotations_cache__", "__classdictcell__"}
 
 
 @dataclass(frozen=True)
@@ -110,7 +114,7 @@ def _load(data: bytes) -> dict[str, Any]:
 
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, Meta) or _is_own_cache(value):  # a Meta, as in `Probability`
+        if isinstance(value, Meta | ForwardRef) or _is_own_cache(value):
             return _reduce(value)
         reduced = super().reducer_override(value)
         if isinstance(value, type) and isinstance(reduced, tuple) and len(reduced) > 2:
@@ -121,7 +125,9 @@ class _Pickler(cloudpickle.Pickler):
 
 
 def _reduce(value: Any) -> Any:
-    if isinstance(value, Meta):
+    if isinstance(value, ForwardRef):  # it holds all of the script's globals
+        return ForwardRef, (value.__forward_arg__,)
+    if isinstance(value, Meta):  # as in `Probability`
         return partial(Meta, **dict(value.__rich_repr__())), ()
     if _is_own_cache(value):
         return _cached, (value.__wrapped__, value.cache_parameters())
@@ -182,12 +188,13 @@ class _Walk:
             if value.__module__ != "builtins":
                 self.classes.append(value)
                 yield value.__bases__
-                yield from (item for item in vars(value).items() if item[0] not in _UNHASHED)
+                yield from [item for item in vars(value).items() if item[0] not in _UNHASHED]
         elif isinstance(value, types.FunctionType):
             yield from self._function(value)
         elif isinstance(value, types.CodeType):
             # By value, since a docstring would shift the numbers of the constants.
-            yield [(step.opname, step.argval) for step in dis.get_instructions(value)]
+            steps = [(step.opname, step.argval) for step in dis.get_instructions(value)]
+            yield [step for step, then in pairwise([*steps, None]) if then != _STORE_LINE]
             yield value.co_varnames
         elif isinstance(value, np.ndarray) and value.dtype != object:
             self.hash.update(value.tobytes())
@@ -211,7 +218,14 @@ class _Walk:
             if step.opname == "IMPORT_NAME":
                 self.modules.add(step.argval)
             elif step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
-                yield function.__globals__.get(step.argval)
+                yield _global(function, step.argval)
+
+
+def _global(function: Any, name: str) -> Any:
+    value = function.__globals__.get(name)
+    if type(value).__name__ == "lazy_import":  # since Python 3.15; it cannot be pickled
+        value = function.__globals__[name] = value.resolve()
+    return value
 
 
 def _seed_of(generator: Any) -> int | None:

@@ -108,11 +108,10 @@ def tabular() -> Iterator[Row]:
     large = f"env=grid env.map={_open_maze(300)} agent=q_learning {UNEVALUATED}"
     yield Row("Q-learning step, 300×300 maze", per_step(large, 5 * 10**7))
     gym = per_step(f"env=gym env.id=CliffWalking-v1 agent=q_learning {UNEVALUATED}", 200_000)
-    yield Row("Q-learning step, Gymnasium's cliff", gym)
     make = "gymnasium.make('CliffWalking-v1', disable_env_checker=True)"
     setup = f"import gymnasium; env = {make}; env.reset()"
     bare = python("for _ in range(200_000): env.step(0)", setup).seconds / 200_000
-    yield Row("of which tdlab's share", gym._replace(seconds=gym.seconds - bare))
+    yield Row("Q-learning step, Gymnasium's cliff", gym, "the env's step alone", Cost(bare, 0))
 
 
 def short() -> Iterator[Row]:
