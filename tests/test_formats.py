@@ -55,6 +55,16 @@ def test_agents_of_format_1_give_the_values_that_they_gave_then(monkeypatch):
         np.testing.assert_allclose(rl.load_agent(row.path).q_values(obs), q, rtol=1e-5)
 
 
+def test_a_replay_buffer_of_format_1_holds_its_steps(monkeypatch):
+    monkeypatch.syspath_prepend(CUSTOM)
+    shutil.copytree(STORED / "format_1_replay", "runs/replay")
+    batch = rl.load_agent(rl.load_runs().path[0]).agent.replay.gather(np.arange(7))
+    # Nine steps right along a corridor of five, of which the last two overwrote the first.
+    assert batch.obs[:, 0].tolist() == [2, 3, 2, 3, 4, 0, 1]
+    assert (batch.next_obs == batch.obs + 1).all() and (batch.action == 1).all()
+    assert batch.reward.tolist() == (batch.discount == 0).tolist() == [0, 0, 0, 0, 1, 0, 0]
+
+
 @pytest.fixture
 def old_store():
     """What the commands made at the first release."""

@@ -169,6 +169,8 @@ def callee(function: Any, kinds: tuple[Any, ...], inline: bool) -> tuple[Any, Ca
 
 
 def _declared(hint: Any) -> Any:
+    if hint is None:
+        return types.none
     if get_origin(hint) is tuple:
         return types.BaseTuple.from_types(list(map(_declared, get_args(hint))))
     return get_args(hint)[1] if get_origin(hint) is Annotated else as_numba_type(hint)

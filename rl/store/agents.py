@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from rl.errors import InputError
+from rl.store import migration
 from rl.store.files import AGENT
 
 
@@ -46,7 +47,7 @@ def read_agent(run: Path) -> Any:
             return node
         ((kind, content),) = node.items()
         if kind == "dict":
-            return {rebuild(key): rebuild(value) for key, value in content}
+            return migration.upgrade_state({rebuild(key): rebuild(x) for key, x in content})
         if kind in ("list", "tuple"):
             return (list if kind == "list" else tuple)(map(rebuild, content))
         if kind == "tensor":

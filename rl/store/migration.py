@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from rl.config.tree import Config
 from rl.core import Spec
 from rl.origin import sources
@@ -82,6 +84,23 @@ def as_trained(record: dict[str, Any], spec: Spec) -> tuple[Spec, Config]:
     if len(spec.shape) > 3 or agent.get("backend") == "fused":  # these had an MLP
         return replace(spec, shape=(spec.width,)), {}
     return spec, {"hidden": [128]}  # whatever the key said
+
+
+def upgrade_state(state: dict[Any, Any]) -> dict[Any, Any]:
+    """A dict of a stored agent. A replay buffer had a row of its own for each next observation."""
+    old = state.get("ring")
+    if not isinstance(old, dict) or old.keys() != {"obs", "action", "reward", "next_obs", "end"}:
+        return state
+    from rl.agents.replay import STEP  # numba is slow to import
+
+    n = min(state["added"][0], len(old["end"]))
+    steps = np.zeros(n, STEP)
+    steps["place"] = np.arange(1, n + 1)
+    for name in "action", "reward", "end":
+        steps[name] = old[name][:n]
+    pool = np.insert(old["next_obs"][:n], 0, 0, axis=0)
+    ring = {"obs": old["obs"][:n], "steps": steps, "pool": pool, "sizes": np.array([0, n])}
+    return state | {"ring": ring}
 
 
 def is_edited(record: dict[str, Any], module: str, code: sources.Code) -> bool:
