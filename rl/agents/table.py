@@ -1,6 +1,6 @@
 """What tabular agents share: a table of values, an explorer and the n-step TD update."""
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from msgspec import Meta
@@ -117,9 +117,10 @@ def make_table(
 def tabular(cls: type) -> type:
     """Make a NamedTuple with a field `table` a compiled agent that logs and is stored."""
     shared = {
-        "q_values": _q_values,
+        "q_values": _Tabular.q_values,
         "scalars": _scalars,
         "keep": property(_keep),
+        "values_only": property(_values_only),
         "histograms": _histograms,
     }
     for name, member in shared.items():
@@ -128,17 +129,22 @@ def tabular(cls: type) -> type:
     return part(cls)
 
 
+@part
 class _Tabular(NamedTuple):
     table: Table
+
+    def q_values(self, obs: Observation) -> Array:
+        return self.table.values(obs)
+
+
+def _values_only(self: Any) -> Any:
+    """What to evaluate in its place, so that tabular agents share that machine code."""
+    return _Tabular(self.table) if type(self).q_values is _Tabular.q_values else self
 
 
 def _keep(self: _Tabular) -> tuple[str, ...]:
     changing = [name for name, value in zip(self._fields, self) if can_change(value)]
     return "table.q", *(name for name in changing if name != "table")
-
-
-def _q_values(self: _Tabular, obs: Observation) -> Array:
-    return self.table.values(obs)
 
 
 def _scalars(self: _Tabular, clock: Clock) -> dict[str, float]:

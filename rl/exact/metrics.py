@@ -66,7 +66,8 @@ class Truth:
         self.period = math.ceil(len(t.next) * steps / CHEAP)  # in evaluations
 
     def meter(self, agent: Agent) -> Callable[[], dict[str, float]]:
-        compile_ahead(score := bind(_score, agent, self.scorer))
+        valued = getattr(agent, "values_only", agent)
+        compile_ahead(score := bind(_score, valued, self.scorer))
         compares = self.finite and getattr(agent, "estimates_values", True)
 
         def measure() -> dict[str, float]:

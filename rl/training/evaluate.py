@@ -20,7 +20,7 @@ class Evaluator:
         self.task, self.rng, self.episodes = task, rng, episodes
         self.stream = dict(rng.bit_generator.state)
         self.origin = self.stream["state"]["state"]
-        self.actor = loop.Greedy(agent, loop.Chooser(rng))
+        self.actor = loop.Greedy(getattr(agent, "values_only", agent), loop.Chooser(rng))
         # Only our own compiled code runs, which draws on no global generator.
         self.contained = (
             isinstance(task, BuiltInTask)

@@ -1,12 +1,11 @@
 """The features that no peer has, each as a command and in Python, on a small and a large input."""
 
 import shlex
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from scripts.bench.measure import Cost, command, python
+from scripts.bench.measure import Cost, command, discard, python
 from scripts.maps import maze
 
 
@@ -21,10 +20,10 @@ def _twins(work: str, words: str, call: str, reset: str = "") -> Twins:
 
     `reset` is a folder that they write, which each timing starts without.
     """
-    clear = f"import shutil; shutil.rmtree({reset!r}, ignore_errors=True)" if reset else ""
+    clear = f"import os; os.rename({reset!r}, f'discarded_{{time.time_ns()}}')" if reset else ""
     in_python, as_command = python(call, f"{call}\n{clear}", 2), []
     for _ in range(2):
-        shutil.rmtree(reset or "nothing", ignore_errors=True)
+        discard(reset or "nothing")
         as_command.append(command(words, 2, keep=True))
     return Twins(work, min(as_command), in_python)
 

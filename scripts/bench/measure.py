@@ -3,7 +3,6 @@
 import io
 import os
 import shlex
-import shutil
 import subprocess
 import sys
 import tarfile
@@ -51,10 +50,16 @@ def execute(command: list[str], cores: int = 1, **variables: str) -> tuple[Cost,
     return cost, Path("output").read_text()
 
 
+def discard(folder: str) -> None:
+    """Moves it aside. On ext4 without a journal, deleting would slow the making of new files."""
+    if Path(folder).exists():
+        Path(folder).rename(f"discarded_{time.time_ns()}")
+
+
 def command(words: str, cores: int = 1, keep: bool = False, **variables: str) -> Cost:
     """A whole `tdlab` process, into an empty store unless `keep`."""
     if not keep:
-        shutil.rmtree("runs", ignore_errors=True)
+        discard("runs")
         os.sync()
     tdlab = str(Path(sys.executable).with_name("tdlab"))
     return execute([tdlab, *shlex.split(words)], cores, **variables)[0]

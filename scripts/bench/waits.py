@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from scripts.bench.measure import ROOT, SIX, Cost, Row, command, in_release, python
+from scripts.bench.measure import ROOT, SIX, Cost, Row, command, discard, in_release, python
 from scripts.maps import room
 
 SECOND = {
@@ -26,7 +26,7 @@ def _both(time: Callable[..., Cost], repeats: int) -> tuple[Cost, str, Cost]:
 
 def waits() -> Iterator[Row]:
     def first_use(side: dict[str, str]) -> Cost:
-        shutil.rmtree(side["NUMBA_CACHE_DIR"], ignore_errors=True)
+        discard(side["NUMBA_CACHE_DIR"])
         return command(SIX, 2, False, **side)
 
     yield Row("the README's command, on first use", *_both(first_use, 2), 1.5)
@@ -39,7 +39,7 @@ def waits() -> Iterator[Row]:
     for name, words in SECOND.items():
 
         def compiling(side: dict[str, str], words: str = f"run {words} steps=1000") -> Cost:
-            shutil.rmtree("copy", ignore_errors=True)
+            discard("copy")
             side = side | {"NUMBA_CACHE_DIR": shutil.copytree(side["NUMBA_CACHE_DIR"], "copy")}
             first, *later = (command(words, 2, False, **side) for _ in range(3))
             return first._replace(seconds=first.seconds - min(later).seconds)
