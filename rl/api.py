@@ -55,6 +55,9 @@ def add_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
     return parser
 
 
+_PARSER = add_flags(argparse.ArgumentParser(add_help=False))
+
+
 def request_from(
     words: Sequence[str],
     config_dirs: Sequence[str | Path],
@@ -161,8 +164,7 @@ def _execute(outcome: Outcome, command: str) -> None:
 def _parse(
     words: Sequence[str], config_dir: str | Path | None, strict: bool = True
 ) -> Request[Preparer]:
-    parser = add_flags(argparse.ArgumentParser(add_help=False))
-    args, strange = parser.parse_known_intermixed_args(words)
+    args, strange = _PARSER.parse_known_intermixed_args(words)
     if strange:
         raise InputError(f"cannot read {' '.join(strange)}")
     folders = args.config_dir + ([config_dir] if config_dir else [])

@@ -1,6 +1,7 @@
 """Agents are given what the task said, and the score is the game's."""
 
 import re
+import sys
 from pathlib import Path
 
 import gymnasium
@@ -74,6 +75,8 @@ def test_a_task_that_ends_by_itself_is_left_to(steps, truncates):
     [(f"{MINIGRID} {IMAGE_ONLY}", 100), ("env=gym env.id=ale_py:ALE/Pong-v5", 27_000)],
 )
 def test_packages_keep_their_own_limits(words, limit):
+    if "ale_py" in words and sys.version_info >= (3, 15):
+        pytest.importorskip("ale_py")
     training = start(f"{words} agent=random")
     assert training.facts["max_steps"] == limit <= training.task.max_steps
 

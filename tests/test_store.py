@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import numpy as np
@@ -66,3 +67,18 @@ def test_any_nested_state_survives_without_pickles():
     }
     np.savez("agent.npz", **pack_agent(state))
     assert repr(read_agent(Path())) == repr(state)
+
+
+def test_a_run_counts_as_finished_only_once_all_its_files_are_on_disk(monkeypatch):
+    synced = {}
+
+    def fsync(descriptor):
+        assert not list(Path("runs").rglob("run.json"))
+        synced[os.fstat(descriptor).st_ino] = os.fstat(descriptor).st_size
+
+    monkeypatch.setattr("os.fsync", fsync)
+    monkeypatch.setattr("rl.runner.job.FLUSH_SECONDS", 1e9)
+    run = Path(rl.run("agent=sarsa", "steps=100").path[0])
+    kept = [run, *(path for path in run.iterdir() if path.name != "lock")]
+    assert len(kept) == 7
+    assert all(synced[path.stat().st_ino] == path.stat().st_size for path in kept)

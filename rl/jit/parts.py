@@ -39,9 +39,7 @@ def is_part(cls: type) -> bool:
 
 
 def compilable(value: Any) -> bool:
-    if is_part(type(value)):
-        return all(map(compilable, value))
-    return isinstance(value, _LEAVES)
+    return isinstance(value, _LEAVES) or (is_part(type(value)) and all(map(compilable, value)))
 
 
 class PartRef(types.Type):

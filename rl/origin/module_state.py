@@ -12,8 +12,9 @@ import subprocess
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -59,11 +60,17 @@ def fingerprints(module: Any) -> dict[str, str]:
     return {name: fingerprint(value) for name, value in values(module).items()}
 
 
+@lru_cache(maxsize=1)
+def _imported(_identities: tuple[int, ...]) -> list[ModuleType]:
+    """The user's modules. They are looked for again only when `sys.modules` has changed."""
+    return list(sources.users_modules(list(sys.modules)))
+
+
 @contextmanager
 def command() -> Iterator[None]:
     """What changes between commands is the script's doing, and during one the module's own."""
     _arrivals.clear()
-    for module in sources.users_modules(list(sys.modules)):
+    for module in _imported(tuple(map(id, list(sys.modules.values())))):
         if module not in _baselines:
             _arrivals[module] = fingerprints(module)
     for module, before in _baselines.items():

@@ -36,7 +36,6 @@ _IMPORTED_EARLIER = frozenset(sys.modules)
 _loaded: set[str] = set()  # the user's modules that we imported
 _stamps: dict[Path, int | None] = {}  # when those, and the files that they read, last changed
 _traced: set[str] = set()
-_others: dict[str, Any] = {}  # modules that are known not to be the user's
 _read_by: dict[str, set[Path]] = {}  # by config; a second build may find the data in a cache
 
 
@@ -92,7 +91,9 @@ def modules_in(target: str) -> list[str]:
 
 def load(target: str) -> Any:
     """What a dotted name stands for, from the user's source as it is now."""
-    if not is_ours(target) and target not in _traced:
+    if is_ours(target):
+        return _load_ours(target)
+    if target not in _traced:
         reads.start()
         _note_loaded(modules_in(target))
         _traced.add(target)
@@ -117,12 +118,10 @@ def watch(node: dict[str, Any]) -> Iterator[set[Path]]:
 def users_modules(names: Iterable[str]) -> Iterator[ModuleType]:
     """Those among these imported ones that are neither ours nor installed."""
     for name in names:
-        if (module := sys.modules[name]) is not _others.get(name):
-            path = vars(module).get("__file__") if type(module) is ModuleType else None
-            if path and name != "__main__" and not (is_ours(name) or path.startswith(_LIBRARIES)):
-                yield module
-            elif path or type(module) is not ModuleType:
-                _others[name] = module
+        module = sys.modules[name]
+        path = vars(module).get("__file__") if type(module) is ModuleType else None
+        if path and name != "__main__" and not (is_ours(name) or path.startswith(_LIBRARIES)):
+            yield module
 
 
 def _note_loaded(modules: Iterable[str]) -> None:
@@ -206,7 +205,7 @@ def _find(name: str) -> ModuleSpec | None:
     return next(filter(None, (finder.find_spec(name) for finder in finders)), None)
 
 
-_find_ours, _trace_ours = cache(_find), cache(_trace)
+_find_ours, _trace_ours, _load_ours = cache(_find), cache(_trace), cache(pkgutil.resolve_name)
 
 
 def _is_library(top: ModuleSpec) -> bool:

@@ -6,6 +6,7 @@ They lie beneath everything that the user wrote, as a task's `tuned` section doe
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +34,7 @@ class Survey(NamedTuple):
     image: bool = False
 
 
+@lru_cache(maxsize=4)
 def survey_table(mdp: Mdp) -> Survey:
     t, reached = mdp.tables, (mdp.distance >= 0) & mdp.acting
     outcomes = np.diff(t.first)

@@ -7,7 +7,8 @@ import pickle
 import struct
 import time
 from collections import defaultdict
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -94,22 +95,27 @@ class RunWriter:
             np.save(file, masks)
             self.pending[files.MASKS] += file.getbuffer()
 
-    def flush(self, durable: bool = False) -> None:
+    def flush(self) -> None:
+        with self._flushed():
+            pass
+
+    @contextmanager
+    def _flushed(self) -> Iterator[list[IO[bytes]]]:
+        """Appends what is pending, and gives the files while they are still open."""
         self.pending[files.EPISODES] += b""  # before the points that count them
         self.pending[files.SCALARS] += msgspec.json.Encoder().encode_lines(self.points)
         self.pending[self.events] += events.encode(self.points, self.times, _axis(self.record))
         self.points, self.times = [], []
         with ExitStack() as stack:
-            opened = [stack.enter_context((self.run / name).open("ab")) for name in self.pending]
+            opened: list[IO[bytes]] = [
+                stack.enter_context((self.run / name).open("ab")) for name in self.pending
+            ]
             for file, (name, data) in zip(opened, self.pending.items()):
                 file.write(data)
                 file.flush()
                 self.seals[name] = damage.extend(self.seals.get(name, damage.EMPTY), bytes(data))
                 data.clear()
-                if durable and hasattr(os, "posix_fadvise"):  # starts all the writes at once
-                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-            for file in opened if durable else ():
-                os.fsync(file.fileno())
+            yield opened
 
     def announce(self) -> None:
         """Show the run as under way. A run that ends at once never needs to."""
@@ -121,7 +127,8 @@ class RunWriter:
     def checkpoint(self, state: Any) -> int:
         """Gives its size. It goes straight to disk, with no second copy in memory."""
         self.announce()
-        self.flush(durable=True)
+        with self._flushed() as opened:
+            _sync(opened)
         logs = {name: seal for name, seal in self.seals.items() if name in _LOGS}
         with files.replacing(self.run / files.CHECKPOINT) as file:
             sealing = _Sealing(file)
@@ -137,17 +144,28 @@ class RunWriter:
             archive = io.BytesIO()
             np.savez(archive, **agent)
             self.pending[files.AGENT] += archive.getbuffer()
-        self.flush(durable=True)
-        if status in files.DONE:
-            (self.run / files.CHECKPOINT).unlink(missing_ok=True)
-        if os.name == "posix":  # the files' names must be on disk too
-            folder = os.open(self.run, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
-        outcome["events"] = self.seals.pop(self.events)
-        write_record(self.run, self.record, status, files=self.seals, **outcome)
+        # The record goes to disk with the other files, and takes its name once they are there.
+        with self._flushed() as opened, files.replacing(self.run / files.RECORD) as draft:
+            outcome["events"] = self.seals.pop(self.events)
+            draft.write(_stamped(self.record, status, files=self.seals, **outcome))
+            _sync(opened, draft)
+            if status in files.DONE:
+                (self.run / files.CHECKPOINT).unlink(missing_ok=True)
+            if os.name == "posix":  # the files' names must be on disk too
+                folder = os.open(self.run, os.O_RDONLY)
+                try:
+                    os.fsync(folder)
+                finally:
+                    os.close(folder)
+
+
+def _sync(opened: list[IO[bytes]], *later: IO[bytes]) -> None:
+    """Starts all the writes at once, and then waits for those of `opened`."""
+    for file in [*opened, *later] if hasattr(os, "posix_fadvise") else ():
+        file.flush()
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    for file in opened:
+        os.fsync(file.fileno())
 
 
 class _Sealing:
@@ -173,9 +191,13 @@ def _is_sealed(path: Path) -> bool:
 
 
 def write_record(run: Path, record: Record, status: str, **outcome: Any) -> None:
+    files.write_atomically(run / files.RECORD, _stamped(record, status, **outcome))
+
+
+def _stamped(record: Record, status: str, **outcome: Any) -> bytes:
     stamp = {"config": to_stored(record["config"]), "status": status, "time": time.time()}
     whole = record | stamp | outcome
-    files.write_json(run / files.RECORD, whole | {"checksum": files.checksum(whole)})
+    return files.as_json(whole | {"checksum": files.checksum(whole)})
 
 
 def mend_events(run: Path, record: Record) -> None:
