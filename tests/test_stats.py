@@ -1,4 +1,5 @@
 from itertools import combinations
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -132,7 +133,9 @@ def test_differences_agree_with_welch_and_with_enumeration(seed):
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=9))
 def test_holms_correction_is_statsmodels(p):
-    np.testing.assert_allclose(stats.holm(p), multipletests(p, method="holm")[1])
+    with mock.patch("gc.collect"):  # statsmodels calls it, which takes a second here
+        expected = multipletests(p, method="holm")[1]
+    np.testing.assert_allclose(stats.holm(p), expected)
 
 
 @given(st.lists(st.integers(-3, 3), min_size=1, max_size=30))

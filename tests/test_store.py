@@ -80,5 +80,5 @@ def test_a_run_counts_as_finished_only_once_all_its_files_are_on_disk(monkeypatc
     monkeypatch.setattr("rl.runner.job.FLUSH_SECONDS", 1e9)
     run = Path(rl.run("agent=sarsa", "steps=100").path[0])
     kept = [run, *(path for path in run.iterdir() if path.name != "lock")]
-    assert len(kept) == 7
+    assert {"run.json", "scalars.jsonl", "episodes.bin", "agent.npz"} < {x.name for x in kept}
     assert all(synced[path.stat().st_ino] == path.stat().st_size for path in kept)

@@ -59,4 +59,4 @@ def waits() -> Iterator[Row]:
             cost = python(f"for _ in range(20): {call}", call, 2, **side)
             return cost._replace(seconds=cost.seconds / 20)
 
-        yield Row(f"{name}, in a warm process", *_both(warm, 3), 3)
+        yield Row(f"{name}, in a warm process", *_both(warm, 7), 3)
