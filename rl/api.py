@@ -185,7 +185,7 @@ def run(*words: str, config_dir: str | Path | None = None) -> pd.DataFrame:
     for outcome in carry_out(_parse(words, config_dir), command):
         paths = {str(entry.path(seed)) for entry in outcome.plan for seed in entry.seeds}
         own = partial(_with_paths, paths)
-        rows += own(catalog.scan(outcome.study.path, own))
+        rows += own(catalog.scan(outcome.study.path, own, quick=True))
     if failed := [row for row in rows if row["status"] == "failed"]:
         warn(f"{len(failed)} of {len(rows)} runs failed, the first with {failed[0]['error']}")
     return frame(rows)

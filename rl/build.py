@@ -65,6 +65,11 @@ def build_task(setup: Setup, seed: int, changes: bytes = b"") -> Task:
         if changes:
             boundary.load_changes(changes)
         return UserTask(boundary, node)
+    return built_in_task(setup, seed)
+
+
+def built_in_task(setup: Setup, seed: int) -> BuiltInTask:
+    node = setup.config["env"]
     files = tuple((key, text) for key, text in setup.inputs.items() if key.startswith("env."))
     return BuiltInTask(*_built_in(json.dumps(node), files), seed, node)
 

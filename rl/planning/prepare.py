@@ -14,7 +14,7 @@ from msgspec import structs
 
 from rl import chance
 from rl.agents.tiles import has_a_row_for_each
-from rl.build import GYM, Setup, build_task, is_built_in, source_builder
+from rl.build import GYM, Setup, build_task, built_in_task, is_built_in, source_builder
 from rl.config.inputs import read_inputs
 from rl.config.tree import Config, targets
 from rl.core import Transition
@@ -144,11 +144,11 @@ def _paths(value: Any) -> Iterator[Path]:
 
 def _prepare(setup: Setup, needs_end: bool) -> Prepared:
     node = setup.config["env"]
+    if is_built_in(node):
+        ours = built_in_task(setup, trial.SEED)
+        survey = defaults.survey_table(ours.mdp) if ours.mdp else None
+        return Prepared(ours, Findings(), survey, seen_to_end=True)
     with chance.aside(trial.SEED):
-        if is_built_in(node):
-            task = build_task(setup, trial.SEED)
-            survey = defaults.survey_table(task.mdp) if task.mdp else None
-            return Prepared(task, Findings(), survey, seen_to_end=True)
         twin = twins.of(node)
         try:
             findings, steps, ends = trial.try_out(setup, needs_end and not twin)
