@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 STUDIES := $(filter-out minatar,$(basename $(notdir $(wildcard experiments/*.yaml))))
 
 .PHONY: run test test-slow test-slurm check-defaults report minatar bench

@@ -69,7 +69,7 @@ def test_any_nested_state_survives_without_pickles():
     assert repr(read_agent(Path())) == repr(state)
 
 
-def test_a_run_counts_as_finished_only_once_its_results_are_on_disk(monkeypatch):
+def test_a_run_counts_as_finished_only_once_all_its_files_are_on_disk(monkeypatch):
     synced = {}
 
     def fsync(descriptor):
@@ -79,6 +79,6 @@ def test_a_run_counts_as_finished_only_once_its_results_are_on_disk(monkeypatch)
     monkeypatch.setattr("os.fsync", fsync)
     monkeypatch.setattr("rl.runner.job.FLUSH_SECONDS", 1e9)
     run = Path(rl.run("agent=sarsa", "steps=100").path[0])
-    kept = [run, *(path for path in run.iterdir() if not path.name.startswith(("lock", "events")))]
+    kept = [run, *(path for path in run.iterdir() if path.name != "lock")]
     assert {"run.json", "scalars.jsonl", "episodes.bin", "agent.npz"} < {x.name for x in kept}
     assert all(synced[path.stat().st_ino] == path.stat().st_size for path in kept)

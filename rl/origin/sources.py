@@ -91,9 +91,7 @@ def modules_in(target: str) -> list[str]:
 
 def load(target: str) -> Any:
     """What a dotted name stands for, from the user's source as it is now."""
-    if is_ours(target):
-        return _load_ours(target)
-    if target not in _traced:
+    if not is_ours(target) and target not in _traced:
         reads.start()
         _note_loaded(modules_in(target))
         _traced.add(target)
@@ -205,7 +203,7 @@ def _find(name: str) -> ModuleSpec | None:
     return next(filter(None, (finder.find_spec(name) for finder in finders)), None)
 
 
-_find_ours, _trace_ours, _load_ours = cache(_find), cache(_trace), cache(pkgutil.resolve_name)
+_find_ours, _trace_ours = cache(_find), cache(_trace)
 
 
 def _is_library(top: ModuleSpec) -> bool:

@@ -101,7 +101,7 @@ class RunWriter:
 
     @contextmanager
     def _flushed(self) -> Iterator[list[IO[bytes]]]:
-        """Appends what is pending, and gives the open files that a power cut must not harm."""
+        """Appends what is pending, and gives the files while they are still open."""
         self.pending[files.EPISODES] += b""  # before the points that count them
         self.pending[files.SCALARS] += msgspec.json.Encoder().encode_lines(self.points)
         self.pending[self.events] += events.encode(self.points, self.times, _axis(self.record))
@@ -115,8 +115,7 @@ class RunWriter:
                 file.flush()
                 self.seals[name] = damage.extend(self.seals.get(name, damage.EMPTY), bytes(data))
                 data.clear()
-            # An event file can be written again from the logs.
-            yield [file for file, name in zip(opened, self.pending) if name != self.events]
+            yield opened
 
     def announce(self) -> None:
         """Show the run as under way. A run that ends at once never needs to."""
