@@ -51,6 +51,12 @@ def test_the_first_screen_names_the_winner_and_the_table_marks_it(no_figures):
     assert re.findall(r"boldmath (.*?)\}", tex) == ["55.5", "56.0"] and "concluded" not in text
 
 
+def test_a_small_spread_beside_large_ones_does_not_pass_for_none(no_figures):
+    for arm, scores in ("sarsa", TWELVE / 10 - 12), ("dqn", -50 * TWELVE), ("pqn", -60 * TWELVE):
+        store(arm, scores, "cliff")
+    assert re.findall(r"± ([\d.]+)", first_screen()) == ["180", "216", "0.4"]
+
+
 def test_with_too_few_seeds_it_gives_the_command_that_would_tell(no_figures):
     run("env=cliff agent=q_learning,sarsa seed=0,1,2 eval.every=500")
     text = first_screen(metric="late_train_return")

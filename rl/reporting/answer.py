@@ -197,7 +197,7 @@ def _shown(mean: str, spread: str, bold: bool) -> str:
 
 
 def _column(found: Evidence, task: str) -> dict[str, Cell]:
-    """Its numbers share their decimals."""
+    """Its numbers share their decimals, unless a spread would then pass for none."""
     rows, leaders = found.standing(task).rows, found.standing(task).bold
     widths = [x for x in (rows.sd[rows.sd > 0].median(), rows["mean"].abs().max() / 5) if x > 0]
     digits = digits_for(2 * min(widths)) if widths else 0
@@ -205,17 +205,18 @@ def _column(found: Evidence, task: str) -> dict[str, Cell]:
         digits = max(digits, min(digits + 3, digits_for(2 * gap) - 1))  # so that the lead shows
     whole = (rows["mean"].dropna() % 1 == 0).all() and not (rows.sd > 0).any()
 
-    def write(value: float) -> str:
-        return number(value) if whole or digits > 6 or abs(value) > 1e9 else f"{value:z,.{digits}f}"
+    def write(value: float, sd: float) -> str:
+        own = next((n for n in range(digits, digits + 4) if round(sd, n) > 0), digits)
+        return number(value) if whole or own > 6 or abs(value) > 1e9 else f"{value:z,.{own}f}"
 
     cells = {}
     for row in rows.itertuples():
         mean = (
             "≥" * bool(row.n_unsolved)
-            + write(row.mean)
+            + write(row.mean, row.sd)
             + "*" * bool(row.n_diverged + row.n_missing)
         )
-        spread = write(row.sd) if row.n > 1 else ""
+        spread = write(row.sd, row.sd) if row.n > 1 else ""
         none = "diverged" if row.n_diverged else "–"
         cells[row.arm] = (mean, spread, row.arm in leaders) if row.n else (none, "", False)
     return cells
