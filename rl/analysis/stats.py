@@ -54,14 +54,20 @@ def iqm(scores: Array, axis: int = -1) -> Any:
     return np.sort(scores, axis).take(range(n // 4, n - n // 4), axis).mean(axis)
 
 
+@lru_cache(maxsize=1)
+def _resampled(n: int) -> Array:
+    """How often each of n runs is in each resample. Drawing this costs more than using it."""
+    return np.random.default_rng(0).multinomial(n, np.full(n, 1 / n), RESAMPLES).astype(float)
+
+
 def band(curves: Array, kind: Band) -> tuple[Array, Array, Array]:
     """The middle of runs' curves, one to a row, and a band that never leaves their range."""
     n, (middle, low, high) = len(curves), mean_interval(curves)
-    rng = np.random.default_rng(0)
     if kind == "bootstrap":
-        means = rng.multinomial(n, np.full(n, 1 / n), RESAMPLES) @ curves / n
+        means = _resampled(n) @ curves / n
         low, high = np.percentile(means, [2.5, 97.5], axis=0)
     elif kind == "iqm":
+        rng = np.random.default_rng(0)
         draws = [iqm(curves[rng.integers(n, size=n)], 0) for _ in range(RESAMPLES // 4)]
         middle, (low, high) = iqm(curves, 0), np.percentile(draws, [2.5, 97.5], axis=0)
     elif kind == "se" and n > 1:
