@@ -10,9 +10,11 @@ os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 import pytest
 from hypothesis import settings
 
+from rl.jit import ahead
 from rl.jit.many import Listed
 
 gc.set_threshold(100_000)  # as in the command; collecting is a fifth of compiling
+ahead.may_start_helpers = False  # other tests keep the other cores busy
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
 

@@ -51,7 +51,10 @@ def can_be_read(truth, early):
 
 
 @pytest.mark.parametrize("harm", HARMS)
-@pytest.mark.parametrize("task", ["env=student", NORMALIZED, "env=gym env.id=Taxi-v4"])
+@pytest.mark.parametrize(
+    "task",
+    ["env=student", NORMALIZED, pytest.param("env=gym env.id=Taxi-v4", marks=pytest.mark.slow)],
+)
 def test_each_file_of_a_finished_run(task, harm):
     words = f"{task} {SHORT}"
     run(words)
@@ -91,6 +94,7 @@ def test_each_file_of_a_run_of_format_1(harm):
             assert list(rl.load_runs().status) == ["finished", "damaged"]
 
 
+@pytest.mark.slow
 def test_each_file_of_the_compile_cache():
     command = "run env=cartpole agent=random steps=50"
     options = {"env": os.environ | {"NUMBA_CACHE_DIR": str(Path("cache").absolute())}}

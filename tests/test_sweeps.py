@@ -61,6 +61,7 @@ def test_a_stopped_run_resumes_exactly(words, saveable, monkeypatch):
     assert not list(Path("runs").rglob("checkpoint.pkl"))
 
 
+@pytest.mark.slow
 def test_kills_at_random_moments_change_nothing():
     command, rng = f"run -m {OWN} sweep=mixed workers=2", random.Random(0)
     tdlab(f"{command} out=unbroken")
