@@ -13,11 +13,11 @@ run: $(VENV)/.base
 test: $(VENV)/.ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy --num-workers auto
+	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n auto
 
-test-slow: $(VENV)/.ready
+test-slow: $(VENV)/.box2d
 	$(BIN)/pytest -n auto -m slow
 
 # Needs root, and Debian's slurmctld, slurmd, slurm-client and munge.
@@ -46,11 +46,14 @@ $(VENV)/.base: pyproject.toml constraints.txt
 	$(INSTALL) --editable .
 	touch $@
 
-# Box2D is built from source, and finds the venv's SWIG only without build isolation.
 $(VENV)/.ready: $(VENV)/.base
+	$(INSTALL) --editable '.[dev]'
+	touch $@
+
+# Box2D is built from source, and finds the venv's SWIG only without build isolation.
+$(VENV)/.box2d: $(VENV)/.ready
 	$(INSTALL) swig setuptools
 	PATH="$(abspath $(BIN)):$$PATH" $(INSTALL) --no-build-isolation box2d-py
-	$(INSTALL) --editable '.[dev]'
 	touch $@
 
 # rejax runs only on an older gymnax than the one that it asks for.

@@ -16,13 +16,14 @@ from rl.analysis.metrics import METRICS
 from rl.core import Spec
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SLOW = "changing-dqn", "reports", "sweeps", "tracking"
 BLOCKS = {page: re.findall(r"```(bash|python)\n(.*?)```", page.read_text(), re.S) for page in PAGES}
 
 
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, id=page.stem, marks=[pytest.mark.slow] * (page.stem == "changing-dqn"))
+        pytest.param(page, id=page.stem, marks=[pytest.mark.slow] * (page.stem in SLOW))
         for page in PAGES
         if BLOCKS[page]
     ],

@@ -74,7 +74,11 @@ def test_each_table_climbs_the_mountain_with_its_defaults(agent):
 
 @pytest.mark.parametrize(
     ("task", "tilings"),
-    [("env=gym env.id=LunarLander-v3", 16), ("env=gym env.id=Blackjack-v1", 1), ("env=cliff", 1)],
+    [
+        pytest.param("env=gym env.id=LunarLander-v3", 16, marks=pytest.mark.slow),
+        ("env=gym env.id=Blackjack-v1", 1),
+        ("env=cliff", 1),
+    ],
 )
 def test_tiles_are_the_default_on_continuous_observations(task, tilings):
     assert choices(f"{task} agent=sarsa")[0].config["agent"]["tilings"] == tilings
