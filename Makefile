@@ -32,7 +32,7 @@ report: $(VENV)/.ready
 	for study in $(STUDIES); do $(BIN)/python scripts/analyze.py study=$$study || exit; done
 	$(BIN)/python scripts/results_page.py $(STUDIES)
 
-# 42 million steps, which take two to three hours of one core.
+# 42 million steps, which take two to four hours of one core.
 minatar: $(VENV)/.ready
 	$(BIN)/python run.py -m sweep=minatar
 	$(BIN)/python scripts/analyze.py study=minatar

@@ -1,4 +1,4 @@
-# Replay and target networks on MinAtar. Two to three hours of one core
+# Replay and target networks on MinAtar. Two to four hours of one core
 overrides: env=minatar seed=range(3) eval.every=100000 eval.episodes=5
 arms:
   DQN: agent=dqn
