@@ -1,17 +1,18 @@
 """Matrix products for the compiled backend.
 
 On matrices this small, BLAS spends half its time repacking them. They are multiplied in tiles
-that fit the processor's vector registers instead. About half of a ReLU layer's units are off for
-most of a batch, so a tile skips the terms that are 0 in all its rows. That changes no bit of a sum
-of finite terms.
+that fit the processor's vector registers instead. Over half of a ReLU layer's outputs are 0, so a
+tile skips the terms that are 0 in all its rows. That changes no bit of a sum of finite terms.
 """
+
+from typing import Any
 
 import numpy as np
 import scipy.linalg.cython_blas  # noqa: F401  Loaded now, so that a thread limit reaches it.
 
 from rl.core import Array
 from rl.jit import kernel, optional_kernel, shared_kernel
-from rl.jit.simd import LANES, SPAN, TILED, VECTORS, sets, tile, transpose_block
+from rl.jit.simd import LANES, SPAN, TILED, VECTORS, count, sets, tile, transpose_block
 from rl.jit.vector import matrix
 
 WIDE = LANES * VECTORS
@@ -27,13 +28,25 @@ def aligned(n: int) -> Array:
 
 
 _whole, _wide, _narrow = tile(4, VECTORS, False), tile(4, VECTORS, True), tile(8, 1, True)
-_half, _row = tile(8, VECTORS // 2, True), tile(1, VECTORS, True)
+_half, _row = tile(8, VECTORS // 2, True), tile(1, SPAN // LANES, False)
 
 
 @kernel
 def _is_long(batch: int, weights: int) -> bool:
     """Whether a product that reads a whole batch across its rows would lose it from the cache."""
     return batch > 64 and weights > 2**15
+
+
+@kernel
+def _is_sparse(terms: Any, n_rows: int) -> bool:
+    """Whether rows are best taken singly. That reads more of b for a term, but skips every 0.
+
+    It pays only with AVX2, as a row of wider vectors has too few sums under way at once.
+    """
+    total = 0
+    for row in range(n_rows):
+        total += count(terms[row])
+    return total <= 36 * n_rows
 
 
 @optional_kernel
@@ -53,16 +66,18 @@ def matmul(a: Array, b: Array, bias: Array, floor: np.float32, out: Array) -> No
     if not TILED or (large and n > 8 and columns > LANES):
         _by_blas(a, b, bias, floor, out)
         return
-    for j in range(0, columns, WIDE):
-        for k in range(0, max(len(b), 1), SPAN):  # a block of b stays in the cache for all the rows
-            least = floor if k + SPAN >= len(b) else np.float32(-np.inf)
-            for i in range(0, n, SPAN):
-                every, zeros, all_terms = sets(a, i, k)
-                for second in range(1 + (zeros != 0)):
-                    rows, terms = (zeros, 0) if second else (every ^ zeros, all_terms)
-                    if n == 1:
-                        _row(a, b, bias, out, least, i, j, k, rows, terms)
-                    elif columns - j >= WIDE:
+    for k in range(0, max(len(b), 1), SPAN):
+        least = floor if k + SPAN >= len(b) else np.float32(-np.inf)
+        for i in range(0, n, SPAN):
+            every, zeros, terms = sets(a, i, k)
+            by_row = n == 1 or (LANES == 8 and columns >= SPAN and _is_sparse(terms, count(every)))
+            rest = columns - columns % SPAN if by_row else 0
+            for second in range(1 + (zeros != 0)):
+                rows = zeros if second else every ^ zeros
+                for j in range(0, rest, SPAN):
+                    _row(a, b, bias, out, least, i, j, k, rows, terms)
+                for j in range(rest, columns, WIDE):
+                    if columns - j >= WIDE:
                         _whole(a, b, bias, out, least, i, j, k, rows, terms)
                     elif columns - j <= LANES:
                         _narrow(a, b, bias, out, least, i, j, k, rows, terms)

@@ -18,10 +18,10 @@ _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
 TILED = "+avx2" in _FEATURES and not numba.config.DISABLE_JIT  # others lack masked loads
 LANES, VECTORS = (16, 4) if "+avx512f" in _FEATURES else (8, 2)
 SPAN = 64
-FEW = 8  # terms, among which it does not pay to look for zeros
+FEW = 8  # neighbours in memory, among which it does not pay to look for zeros
 _I32, _I64 = cgutils.int32_t, ir.IntType(64)
 _LANES, _MASK = ir.IntType(LANES), ir.VectorType(ir.IntType(1), LANES)
-_FUSED = ["contract"]
+_FUSED, _TERMS = ["contract"], types.CPointer(types.int64)
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_I32, LANES)
 
 
@@ -84,23 +84,14 @@ class _Vectors:
             self.builder.store(*pair)
 
 
-def _either(builder: Any, ones: list[Any], others: list[Any]) -> list[Any]:
-    """Is 0 only where both are."""
-    pairs = ([builder.bitcast(x, _INTS) for x in pair] for pair in zip(ones, others))
-    return [builder.bitcast(builder.or_(*pair), _FLOATS) for pair in pairs]
+def _is_nonzero(builder: Any, values: Any) -> Any:
+    """Neither 0 nor -0."""
+    return builder.fcmp_unordered("!=", values, _FLOATS(None))
 
 
-def _nonzero(builder: Any, vectors: list[Any]) -> Any:
-    """The set of places that hold neither 0 nor -0."""
-    parts = [builder.fcmp_unordered("!=", values, _FLOATS(None)) for values in vectors]
-    while len(parts) > 1:
-        parts = [_join(builder, *pair) for pair in zip(parts[::2], parts[1::2])]
-    return builder.bitcast(parts[0], _I64)
-
-
-def _join(builder: Any, low: Any, high: Any) -> Any:
-    n = 2 * low.type.count
-    return builder.shuffle_vector(low, high, ir.VectorType(_I32, n)(list(range(n))))
+def _as_set(builder: Any, parts: list[Any]) -> Any:
+    bits = (builder.zext(builder.bitcast(x, _LANES), _I64) for x in parts)
+    return reduce(builder.or_, (builder.shl(x, _I64(v * LANES)) for v, x in enumerate(bits)))
 
 
 def _spread(builder: Any, value: Any) -> Any:
@@ -133,53 +124,89 @@ def _groups(builder: Any, members: Any, start: Any, size: int) -> Iterator[list[
     builder.position_at_end(end)
 
 
+def _scan_rows(builder: Any, a: _Array, rows: Any, i: Any, terms_of: Any) -> None:
+    with _groups(builder, rows, _I64(0), 1) as (row,):
+        found = _as_set(builder, [_is_nonzero(builder, x) for x in a.read(builder.add(i, row))])
+        builder.store(found, builder.gep(terms_of, [row]))
+
+
+def _scan_columns(builder: Any, a: _Array, terms: Any, k: Any, terms_of: Any) -> Any:
+    """The same if `a` is transposed. It also gives the rows that have any term."""
+    halves = []
+    for first in 0, 32:  # a lane has room for half of a set
+        found = _Vectors(builder, [_INTS(None)] * (SPAN // LANES))
+        half = builder.zext(builder.trunc(builder.lshr(terms, _I64(first)), _I32), _I64)
+        with _groups(builder, half, _I64(0), 1) as (term,):
+            bit = _spread(builder, builder.shl(_I32(1), builder.trunc(term, _I32)))
+            values = a.read(builder.add(builder.add(k, _I64(first)), term))
+            bits = (builder.select(_is_nonzero(builder, x), bit, _INTS(None)) for x in values)
+            found.set([builder.or_(*pair) for pair in zip(found.get(), bits)])
+        halves.append(found.get())
+    paired = ir.VectorType(_I32, 2 * LANES)
+    order = paired([n // 2 + n % 2 * LANES for n in range(2 * LANES)])
+    for v, pair in enumerate(zip(*halves)):
+        to = builder.bitcast(builder.gep(terms_of, [_I64(v * LANES)]), paired.as_pointer())
+        builder.store(builder.shuffle_vector(*pair, order), to, align=8)
+    either = (builder.or_(*pair) for pair in zip(*halves))
+    return _as_set(builder, [builder.icmp_unsigned("!=", x, _INTS(None)) for x in either])
+
+
 @intrinsic
 def sets(_: Any, a: Any, i: Any, k: Any) -> Any:
-    """For the block from a[i, k] on: its rows, those of them that are all 0, and its terms.
+    """For the block from a[i, k] on: its rows, those that are all 0, and each row's nonzero terms.
 
-    It looks for such rows only if `a` is transposed.
+    It looks for rows of 0 only if `a` is transposed. The terms last until the next call.
     """
-    result = types.UniTuple(types.int64, 3)
+    result = types.Tuple((types.int64, types.int64, _TERMS))
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        array = _Array(context, builder, a, args[0], args[1], SPAN // LANES, True)
-        rows, terms = (_first(builder, builder.sub(*x)) for x in zip(array.shape, args[1:]))
-        zeros = _I64(0)
-        if a.layout == "F":
-            found = _Vectors(builder, [_FLOATS(None)] * (SPAN // LANES))
-            with _groups(builder, terms, args[2], 1) as (k,):
-                found.set(_either(builder, found.get(), array.read(k)))
-            zeros = builder.xor(rows, _nonzero(builder, found.get()))
-        return context.make_tuple(builder, result, [rows, zeros, terms])
+        (i, k), transposed = args[1:], a.layout == "F"
+        array = _Array(context, builder, a, args[0], i if transposed else k, SPAN // LANES, True)
+        rows, terms = (_first(builder, builder.sub(*x)) for x in zip(array.shape, (i, k)))
+        terms_of = cgutils.alloca_once(builder, _I64, SPAN)
+        zeros = cgutils.alloca_once_value(builder, _I64(0))
+        few = builder.icmp_unsigned("<", rows if transposed else terms, _I64(2**FEW))
+        with builder.if_else(few) as (take_all, scan):
+            with take_all, _groups(builder, rows, _I64(0), 1) as (row,):
+                builder.store(terms, builder.gep(terms_of, [row]))
+            with scan:
+                if transposed:
+                    some = _scan_columns(builder, array, terms, k, terms_of)
+                    builder.store(builder.xor(rows, some), zeros)
+                else:
+                    _scan_rows(builder, array, rows, i, terms_of)
+        return context.make_tuple(builder, result, [rows, builder.load(zeros), terms_of])
 
     return result(a, types.intp, types.intp), emit
 
 
+@intrinsic
+def count(_: Any, members: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, _, args: builder.ctpop(args[0])
+
+
 def tile(n_rows: int, n_vectors: int, masked: bool) -> Any:
-    """Code that adds a set of terms to a set of rows, from out[i, j] and from term k on.
+    """Code that adds their terms to a set of rows, from out[i, j] and from term k on.
 
     It takes `n_rows` at a time, whose sums all stay in registers. At term 0 they start as the bias.
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         array, kinds = partial(_Array, context, builder), signature.args
-        floor, (i, j, k, all_rows, all_terms) = _spread(builder, args[4]), args[5:]
+        floor, (i, j, k, all_rows, terms_of) = _spread(builder, args[4]), args[5:]
         transposed = kinds[0].layout == "F"
-        a = array(kinds[0], args[0], _I64(0) if transposed else k, SPAN // LANES, True)
+        a = array(kinds[0], args[0], _I64(0) if transposed else k, 0, False)
         b, out = (array(kinds[n], args[n], j, n_vectors, masked) for n in (1, 3))
         bias = array(kinds[2], args[2], j, n_vectors, True).read(_I64(0))
         with _groups(builder, all_rows, i, n_rows) as rows:
-            terms = cgutils.alloca_once_value(builder, all_terms)
-            if not transposed:
-                with builder.if_then(builder.icmp_unsigned(">=", all_terms, _I64(2**FEW))):
-                    found = reduce(partial(_either, builder), map(a.read, rows))
-                    builder.store(_nonzero(builder, found), terms)
+            places = (builder.gep(terms_of, [builder.sub(row, i)]) for row in rows)
+            terms = reduce(builder.or_, map(builder.load, places))
             sums = [_Vectors(builder, bias) for _ in rows]
             with builder.if_then(cgutils.is_not_null(builder, k)):
                 for row, totals in zip(rows, sums):
                     totals.set(out.read(row))
             lefts = [builder.gep(a.line(k), [row]) if transposed else a.line(row) for row in rows]
-            with _groups(builder, builder.load(terms), _I64(0), 1) as (term,):
+            with _groups(builder, terms, _I64(0), 1) as (term,):
                 rights = b.read(builder.add(k, term))
                 offset = builder.mul(term, a.length) if transposed else term
                 for first, totals in zip(lefts, sums):
@@ -195,25 +222,31 @@ def tile(n_rows: int, n_vectors: int, masked: bool) -> Any:
     @intrinsic
     def add(_, a, b, bias, out, floor, i, j, k, rows, terms):  # type: ignore[no-untyped-def]
         if a.layout != "A" and b.layout == bias.layout == out.layout == "C":
-            return types.void(a, b, bias, out, floor, *[types.int64] * 5), emit
+            return types.void(a, b, bias, out, floor, *[types.int64] * 4, _TERMS), emit
 
     return add
 
 
+def _turned(builder: Any, rows: list[Any], unit: int) -> list[Any]:
+    """Transposes squares of `unit` lanes a cell, by interleaving their halves again and again."""
+    half, side = len(rows) // 2, len(rows) * unit
+    cells = [(n - n % side + n % unit, n % side // unit) for n in range(LANES)]
+    zips = [_INTS([n + (x + c // 2) * unit + c % 2 * LANES for n, c in cells]) for x in (0, half)]
+    for _ in range(half.bit_length()):
+        rows = [builder.shuffle_vector(*pair, x) for pair in zip(rows, rows[half:]) for x in zips]
+    return rows
+
+
 @intrinsic
 def transpose_block(_: Any, a: Any, out: Any, i: Any, j: Any) -> Any:
-    """Of LANES rows and columns from a[i, j] on, by interleaving its halves again and again."""
+    """Of LANES rows and columns from a[i, j] on. Moves within four lanes are the cheapest."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        (i, j), half = args[2:], LANES // 2
+        i, j = args[2:]
         a, out = (_Array(context, builder, *x, 1, False) for x in zip(signature.args, args, (j, i)))
-        zips = [_INTS([x + k // 2 + k % 2 * LANES for k in range(LANES)]) for x in (0, half)]
         rows = [a.read(builder.add(i, _I64(k)))[0] for k in range(LANES)]
-        for _ in range(half.bit_length()):
-            rows = [
-                builder.shuffle_vector(*pair, x) for pair in zip(rows, rows[half:]) for x in zips
-            ]
-        for k, values in enumerate(rows):
+        fours = zip(*(_turned(builder, rows[k::4], 4) for k in range(4)))
+        for k, values in enumerate(x for four in fours for x in _turned(builder, list(four), 1)):
             out.write(builder.add(j, _I64(k)), [values])
 
     return types.void(a, out, types.intp, types.intp), emit
