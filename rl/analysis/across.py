@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from rl.analysis import stats
+from rl.analysis.comparison import MAX_ALL_PAIRS
 from rl.analysis.load import Runs, budget_axis, load_runs, read_log
 from rl.analysis.metrics import METRICS
 from rl.analysis.references import References
 from rl.analysis.references import references as references_of
-from rl.analysis.tables import MAX_ALL_PAIRS, evidence, scores
+from rl.analysis.scoring import evidence, scores
 from rl.core import Array
 from rl.errors import InputError, unknown
 

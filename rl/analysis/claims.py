@@ -10,9 +10,10 @@ import pandas as pd
 import yaml
 
 from rl.analysis import stats
+from rl.analysis.comparison import compare_pairs
 from rl.analysis.load import Runs, config_keys, load_runs, rows_of
 from rl.analysis.metrics import METRICS, Metric
-from rl.analysis.tables import Metrics, compare_pairs, evidence, metrics_for, scores
+from rl.analysis.scoring import Metrics, evidence, metrics_for, scores
 from rl.config.labels import differing
 from rl.config.tree import sort_key, spell
 from rl.errors import InputError, unknown

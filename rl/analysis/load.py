@@ -151,3 +151,11 @@ def config_keys(runs: pd.DataFrame) -> list[str]:
     """The columns in which one task's arms can differ."""
     own = ("steps", "episodes", "preset", "time_limit", "env.gamma", "env.features")
     return [key for key in runs if key.startswith("agent.") or key in own]
+
+
+def one_task(runs: pd.DataFrame) -> pd.DataFrame:
+    tasks = dict.fromkeys(zip(runs.study.tolist(), runs.task.tolist()))
+    if len(tasks) != 1:
+        names = ", ".join(f"{study}/{task}" for study, task in tasks) or "none"
+        raise InputError(f"give the runs of one study and task; these have {names}")
+    return runs

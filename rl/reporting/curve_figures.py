@@ -10,8 +10,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from rl.analysis import curves, stats
-from rl.analysis.load import Runs, budget_axis, load_runs
-from rl.analysis.tables import one_task
+from rl.analysis.load import Runs, budget_axis, load_runs, one_task
 from rl.core import Array
 from rl.errors import unknown
 from rl.reporting.canvas import Drawn, NothingToDraw, columns_for, on_panels, plot, room

@@ -7,8 +7,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from rl.analysis import claims, stats, tables
+from rl.analysis import claims, stats
+from rl.analysis.comparison import tests
 from rl.analysis.metrics import Metric
+from rl.analysis.scoring import evidence, scores
+from rl.analysis.summary import estimates
 from rl.reporting.names import Names
 from rl.reporting.standing import Standing, standing
 
@@ -34,11 +37,11 @@ class Evidence:
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        return tables.scores(self.runs, self.at_step, self.metrics)
+        return scores(self.runs, self.at_step, self.metrics)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        return tables.estimates(self.runs, self.at_step, self.metrics, self.scores)
+        return estimates(self.runs, self.at_step, self.metrics, self.scores)
 
     @cached_property
     def compared(self) -> pd.DataFrame:
@@ -47,7 +50,7 @@ class Evidence:
     @cached_property
     def comparisons(self) -> pd.DataFrame:
         known = self.baseline if self.baseline in set(self.compared.arm) else None
-        return tables.tests(self.compared, known, None, self.metrics)
+        return tests(self.compared, known, None, self.metrics)
 
     @cached_property
     def claims(self) -> pd.DataFrame:
@@ -58,7 +61,7 @@ class Evidence:
         """By task and metric, the score that every compared run has, if they all have the same."""
         found = {}
         for key, group in self.compared.groupby(["env", "metric"], sort=False):
-            values = stats.settle(tables.evidence(group))
+            values = stats.settle(evidence(group))
             known = np.isfinite(values).all() and not group.censored.any()
             if len(values) > 1 and known and not np.ptp(values):
                 found[key] = values[0]

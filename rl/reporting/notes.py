@@ -10,8 +10,8 @@ import pandas as pd
 
 from rl.analysis.load import read_log
 from rl.analysis.metrics import METRICS
+from rl.analysis.scoring import imported_grid, regret_is_dust, shared_steps
 from rl.analysis.stats import ENOUGH_SEEDS
-from rl.analysis.tables import imported_grid, regret_is_dust, shared_steps
 from rl.config.tree import spell
 from rl.reporting.names import Names, listing
 from rl.store import files

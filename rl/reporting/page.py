@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rl.analysis import across, claims, tables
+from rl.analysis import across, claims
+from rl.analysis.comparison import COMPARISON_COLUMNS
 from rl.analysis.references import references
+from rl.analysis.summary import SUMMARY_COLUMNS
 from rl.config.tree import spell
 from rl.errors import warn
 from rl.reporting import (
@@ -61,9 +63,9 @@ class Page:
         )
         self._check_fonts()
         with self.folder as folder:
-            folder.write("summary.csv", markup.csv(found.summary[tables.SUMMARY_COLUMNS.split()]))
+            folder.write("summary.csv", markup.csv(found.summary[SUMMARY_COLUMNS.split()]))
             folder.write(
-                "comparisons.csv", markup.csv(found.comparisons[tables.COMPARISON_COLUMNS.split()])
+                "comparisons.csv", markup.csv(found.comparisons[COMPARISON_COLUMNS.split()])
             )
             self.folder.csv("scores", found.scores.replace([np.inf, -np.inf], np.nan))
             self.folder.csv("effects", effects)

@@ -9,9 +9,10 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from rl.analysis import stats
 from rl.analysis.claims import cells
-from rl.analysis.load import config_keys, rows_of
+from rl.analysis.load import config_keys, one_task, rows_of
 from rl.analysis.metrics import METRICS
-from rl.analysis.tables import Metrics, chosen, estimates, metrics_for, one_task, scores
+from rl.analysis.scoring import Metrics, chosen, metrics_for, scores
+from rl.analysis.summary import estimates
 from rl.config.labels import describe, differing
 from rl.errors import unknown
 from rl.reporting.canvas import Drawn, NothingToDraw, plot, room

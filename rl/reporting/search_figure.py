@@ -7,8 +7,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
-from rl.analysis.load import Runs, load_runs
-from rl.analysis.tables import one_task
+from rl.analysis.load import Runs, load_runs, one_task
 from rl.config.tree import spell
 from rl.errors import InputError
 from rl.reporting.canvas import Drawn, columns_for, on_panels, room

@@ -7,7 +7,7 @@ from functools import partial
 
 import pandas as pd
 
-from rl.analysis import tables
+from rl.analysis.metrics import METRICS
 from rl.analysis.stats import ENOUGH_SEEDS
 from rl.reporting import (
     gallery,
@@ -91,7 +91,7 @@ class TaskSections:
         added = [
             name
             for name in found.metrics
-            if name not in tables.METRICS or name in found.experiment.metrics
+            if name not in METRICS or name in found.experiment.metrics
         ]
         leading = dict.fromkeys([found.headline, *sections.LEADING, *added])
         for name, table in sections.comparison_tables(comparisons, leading, names):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from rl.analysis.tables import one_task
+from rl.analysis.load import one_task
 from rl.core import Array
 from rl.errors import InputError
 from rl.reporting.canvas import Drawn, NothingToDraw, plot, room
