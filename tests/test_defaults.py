@@ -50,6 +50,26 @@ def test_mountain_car_is_learned_through_gymnasium():
     assert train("env=gym env.id=MountainCar-v0").points[-1]["eval/return"] > -160
 
 
+@pytest.mark.parametrize(
+    ("units", "normalized"),
+    [
+        ("scale:[1,1]", False),
+        ("scale:[1,0.07]", True),
+        ("scale:[1,8]", True),
+        ("shift:5", True),
+        ("slack:10", False),  # which would squeeze the values into a tenth
+    ],
+)
+def test_a_network_gets_normalized_values_where_that_evens_them_out(units, normalized):
+    arms = choices(f"env=gym env.id=brought:Dock +env.kwargs={{{units}}} agent=dqn,pqn")
+    assert [arm.config["agent"]["normalize"] for arm in arms] == [normalized] * 2
+
+
+def test_a_task_in_awkward_units_is_learned():
+    words = "env=gym env.id=brought:Dock +env.kwargs.shift=5 steps=30000 eval.episodes=30"
+    assert train(words).points[-1]["eval/return"] > -25  # the time limit is 100
+
+
 def test_dyna_q_models_a_random_task():
     runs = run("env=frozen_lake agent=dyna_q agent.model=counts,last seed=range(5) eval.every=1e9")
     regrets = np.reshape(final(runs, "exact/regret"), (2, 5)).mean(axis=1)

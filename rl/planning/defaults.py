@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rl.agents.encode import is_image
+from rl.agents.encode import is_image, scaling
 from rl.config.tree import Config
-from rl.core import Spec, Transition
+from rl.core import Array, Spec, Transition
 from rl.envs.finite import Mdp
+from rl.planning.ranges import observed
 
 STEPS = 50_000  # for a task whose file gives no budget
 MOST_STEPS = {True: 10**9, False: 5 * 10**6}  # by whether the task is compiled
@@ -29,7 +30,7 @@ class Survey(NamedTuple):
     worst_reward: float
     idle: bool  # whether most steps pay nothing
     random: bool  # whether one action in one state has several outcomes
-    magnitude: float = 1.0  # of the largest number that a network is shown
+    ill_scaled: bool = False  # whether a network would see it better normalized
     codes: bool = False  # whether it shows a board of small codes, as MiniGrid does
     image: bool = False
 
@@ -67,7 +68,6 @@ def survey_play(spec: Spec, steps: Sequence[Transition], horizon: int) -> Survey
         states = min(states, 1.5 * len({t.obs for t in steps}))
     # As in a square room, but no further than episodes last.
     depth = min(2 * math.sqrt(states), horizon, longest if len(ends) > 100 else math.inf)
-    numbers = ~np.broadcast_to((spec.dtype == np.uint8) | spec.pixels, spec.width)
     return Survey(
         pairs=int(min(states * spec.n_actions, 10**9)),
         depth=math.ceil(depth),
@@ -76,10 +76,33 @@ def survey_play(spec: Spec, steps: Sequence[Transition], horizon: int) -> Survey
         worst_reward=float(rewards.min()),
         idle=bool(np.median(abs(rewards)) == 0),
         random=any(len(each) > 1 for each in outcomes.values()),
-        magnitude=float(np.abs([low, high])[:, numbers].max(initial=0)) if spec.shape else 1.0,
+        ill_scaled=bool(spec.shape) and _is_ill_scaled(spec, steps),
         codes=spec.width > 32 and spec.dtype == np.uint8 and bool(2 < high.max() < 32),
         image=is_image(spec),
     )
+
+
+def _is_ill_scaled(spec: Spec, steps: Sequence[Transition]) -> bool:
+    """Normalizing goes by the bounds, so loose ones can squeeze what play shows."""
+    numbers = ~np.broadcast_to((spec.dtype == np.uint8) | spec.pixels, spec.width)
+    if np.abs(spec.bounds())[:, numbers].max(initial=0) > 20:
+        return True
+    if spec.sizes or is_image(spec):
+        return False
+    seen = observed(spec, steps)
+    ends = np.array([seen.min(axis=0), seen.max(axis=0)])
+    measured = (
+        numbers & ~np.asarray(spec.whole) & np.isfinite(ends).all(axis=0) & (ends[1] > ends[0])
+    )
+    centre, scale = scaling(spec, True)
+    return _distortion(ends[:, measured]) > 1.5 * _distortion(
+        ((ends - centre) * scale)[:, measured]
+    )
+
+
+def _distortion(ends: Array) -> float:
+    """How far ranges are from −1 to 1: the largest magnitude, over the least half-width."""
+    return float(abs(ends).max(initial=1) * 2 / (ends[1] - ends[0]).min(initial=2))
 
 
 def fitted(
@@ -94,7 +117,7 @@ def fitted(
     layer["pqn"] = {}
     if width:  # more dimensions need wider tiles, or too few observations would share one
         layer["tabular"] |= {"tilings": 16, "bins": 8 if width <= 2 else 4 if width <= 5 else 2}
-    if survey and survey.magnitude > 20:
+    if survey and survey.ill_scaled:
         layer["dqn"], layer["pqn"] = {"normalize": True}, {"normalize": True}
     if survey and survey.codes:  # such boards look much alike, so a large step disturbs them all
         layer["dqn"] = {"lr": 2.5e-4, "target_every": 100}

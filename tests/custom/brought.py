@@ -454,3 +454,26 @@ class GymMdp(gymnasium.Env):
         outcome = max(0, int(self.np_random.random() * 4) - 1)
         _, self.s, reward, done = self.P[self.s][action][outcome]
         return self.s, reward, done, False, self.info()
+
+
+@register(limit=100)
+class Dock(gymnasium.Env):
+    """Stop a cart at 0. Its position and speed lie in -1 to 1, and are shown in other units."""
+
+    def __init__(self, scale=(1, 1), shift=0, slack=1):
+        self.shown = lambda x: np.float32(np.multiply(x, scale) + shift)
+        self.observation_space = spaces.Box(self.shown(-slack), self.shown(slack))
+        self.action_space = spaces.Discrete(3)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.x, self.v = self.np_random.uniform(-0.9, 0.9), 0.0
+        return self.shown([self.x, self.v]), {}
+
+    def step(self, action):
+        self.v = min(max(self.v + 0.1 * (action - 1), -1), 1)
+        self.x += 0.07 * self.v
+        if abs(self.x) > 1:
+            self.x, self.v = self.x / abs(self.x), 0.0
+        docked = abs(self.x) < 0.1 and abs(self.v) < 0.15
+        return self.shown([self.x, self.v]), -1.0, docked, False, {}
