@@ -54,7 +54,9 @@ def rescore(
             scored = True
             yield names | {"metric": name, **found, "final_return": row["final_return"]}
     if not scored:
-        raise InputError(next(iter(refusals.values()), "no finished run matches"))
+        raise InputError(
+            next(iter(refusals.values()), f"no finished run matches {' '.join(filters)}".strip())
+        )
     for (_, task, label), reason in refusals.items():
         warn(f"{task}, {label} is left out: {reason}")
 

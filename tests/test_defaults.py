@@ -65,6 +65,14 @@ def test_a_network_gets_normalized_values_where_that_evens_them_out(units, norma
     assert [arm.config["agent"]["normalize"] for arm in arms] == [normalized] * 2
 
 
+@pytest.mark.parametrize("kwargs", ["top:1.0", "top:inf", "codes:8"])
+def test_normalizing_neither_blows_up_a_faint_signal_nor_shifts_codes(kwargs):
+    features = start(
+        f"env=gym env.id=brought:Beacon +env.kwargs={{{kwargs}}}", compile=False
+    ).agent.features
+    assert features.scale.max() <= 2 and not (kwargs == "codes:8" and features.centre.any())
+
+
 def test_a_task_in_awkward_units_is_learned():
     words = "env=gym env.id=brought:Dock +env.kwargs.shift=5 steps=30000 eval.episodes=30"
     assert train(words).points[-1]["eval/return"] > -25  # the time limit is 100

@@ -81,6 +81,21 @@ def test_the_headline_report_holds_nothing_impossible():
     assert rl.plot_curves(runs, "train/loss").get_ylim()[0] > 1e-9
 
 
+def test_a_zoomed_axis_still_shows_the_best_seed():
+    store("a", [[-500, *[0] * 20, final] for final in (-6, -1, 10)])
+    low, high = rl.plot_curves("runs").get_ylim()
+    assert -20 < low < 0 and high > 10
+
+
+def test_an_arm_can_be_given_as_the_report_shows_it(no_figures):
+    run("agent.td_target=max,rl.agents.deep.targets.Expected steps=20 seed=0,1")
+    shown = "DQN td_target=rl.agents.deep.targets.Expected"
+    assert shown in first_screen()
+    rl.report(baseline="DQN td_target=max", style=rl.Style(names={shown: "Mine"}))
+    pairs = pd.read_csv("reports/default/comparisons.csv")
+    assert set(zip(pairs.arm_a, pairs.arm_b)) == {("Mine", "dqn td_target=max")}
+
+
 def test_a_loss_that_blows_up_does_not_hide_the_other_arms():
     store("calm", [[2, 1]])
     store("wild", [[2, 1e9]])

@@ -77,7 +77,7 @@ def test_a_report_counts_superseded_runs_and_flags_shared_code(own_task):
     edit("conf/prize.py", "1.0", "20.0")
     tdlab("run --config-dir conf env=paying agent=random")
     text = (rl.report()[0] / "report.md").read_text()
-    assert "superseded them: 1." in text and "shared code or data differs (prize)" in text
+    assert "have changed: 1." in text and "shared code or data differs (prize)" in text
 
 
 def test_arms_on_different_maps_are_not_compared():

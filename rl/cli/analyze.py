@@ -12,7 +12,12 @@ from rl.store.filters import folder_and_filters
 def main(argv: list[str]) -> int:
     parser = Parser("analyze", "Write filters like config overrides: study=cliff agent=dqn,sarsa")
     add = parser.add_argument
-    add("words", nargs="*", metavar="RUNS|FILTER", help="a folder (default: runs), and filters")
+    add(
+        "words",
+        nargs="*",
+        metavar="RUNS|FILTER",
+        help="which runs: a folder (default: runs), and filters such as study=cliff",
+    )
     add("--out", default="reports", metavar="DIR", help="where to write (default: reports)")
     add("--baseline", metavar="ARM", help="compare each arm with this one only")
     add("--at-step", type=float, metavar="N", help="score every run at this step")

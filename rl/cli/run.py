@@ -23,6 +23,7 @@ EXAMPLES = [
     ("env=cliff agent=sarsa", "one run"),
     ("-m agent=dqn,sarsa seed=0,1,2", "six runs"),
     ("-m env=cartpole agent.lr=1e-3,3e-3 seed='range(30)'", "a grid"),
+    ("env=acrobot study=mine steps=20000 eval.every=2000", "a study, budget and evaluations"),
     ("-m sweep=cliff", "a named sweep"),
     ("env=gym env.id=Taxi-v4 agent=q_learning", "a Gymnasium task"),
     ("env=corridor agent=q_learning preset=tutorial render=true", "watch it learn"),

@@ -30,7 +30,7 @@ def main(argv: list[str]) -> int:
     folder, filters = folder_and_filters(args.words)
     rows = current(scan(folder, filters), folder, [*filters, "status=finished"])
     if not rows:
-        raise InputError("no finished run matches")
+        raise InputError(f"no finished run matches {' '.join(filters)}".strip())
     row = max(rows, key=lambda row: row["time"])
     agent = Trained(row["path"], images=bool(args.gif or args.window))
     if agent.task.spec.sizes and getattr(agent.agent, "estimates_values", True):

@@ -171,6 +171,6 @@ def _target(key: str, value: Any) -> Config:
     if not isinstance(node, dict) or not isinstance(node.get("_target_"), str):
         raise InputError(
             f"{key} needs a _target_, the dotted name of a class or function. A built-in one takes "
-            "no keys, so to compare the two, put yours and its keys in an agent file"
+            "no keys. Give yours an agent file, and vary its keys with +only.AGENT.KEY=…"
         )
     return node

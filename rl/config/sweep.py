@@ -72,7 +72,7 @@ def expand[T: Tasks](
         params = base.composed().hydra.sweeper.params if base.hydra["sweeper"]["params"] else {}
         shared = [parse(f"{key}={value}") for key, value in params.items()] + shared
     elif swept := next((word for word in typed if word.is_sweep), None):
-        raise InputError(f"{swept.text} is a sweep: add -m, or write a list as '[1,2]'")
+        raise InputError(f"{swept.text} is a sweep: add -m. If you meant one list, write it in [ ]")
     for (arm, entry), grid in zip(entries, grids):
         expansion.add(arm, shared, words_in(entry.overrides), grid, typed)
     # The command may leave out the agent or task that a key in the sweep's file is meant for.

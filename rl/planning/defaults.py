@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rl.agents.encode import is_image, scaling
+from rl.agents.encode import is_image
 from rl.config.tree import Config
-from rl.core import Array, Spec, Transition
+from rl.core import Spec, Transition
 from rl.envs.finite import Mdp
-from rl.planning.ranges import observed
+from rl.planning.ranges import is_ill_scaled
 
 STEPS = 50_000  # for a task whose file gives no budget
 MOST_STEPS = {True: 10**9, False: 5 * 10**6}  # by whether the task is compiled
@@ -52,7 +52,7 @@ def survey_table(mdp: Mdp) -> Survey:
     )
 
 
-def survey_play(spec: Spec, steps: Sequence[Transition], horizon: int) -> Survey:
+def survey_play(spec: Spec, declared: Spec, steps: Sequence[Transition], horizon: int) -> Survey:
     """From random play, which may have seen little of the task."""
     outcomes = defaultdict(set)
     for t in steps:
@@ -76,33 +76,10 @@ def survey_play(spec: Spec, steps: Sequence[Transition], horizon: int) -> Survey
         worst_reward=float(rewards.min()),
         idle=bool(np.median(abs(rewards)) == 0),
         random=any(len(each) > 1 for each in outcomes.values()),
-        ill_scaled=bool(spec.shape) and _is_ill_scaled(spec, steps),
+        ill_scaled=bool(spec.shape) and is_ill_scaled(spec, declared, steps),
         codes=spec.width > 32 and spec.dtype == np.uint8 and bool(2 < high.max() < 32),
         image=is_image(spec),
     )
-
-
-def _is_ill_scaled(spec: Spec, steps: Sequence[Transition]) -> bool:
-    """Normalizing goes by the bounds, so loose ones can squeeze what play shows."""
-    numbers = ~np.broadcast_to((spec.dtype == np.uint8) | spec.pixels, spec.width)
-    if np.abs(spec.bounds())[:, numbers].max(initial=0) > 20:
-        return True
-    if spec.sizes or is_image(spec):
-        return False
-    seen = observed(spec, steps)
-    ends = np.array([seen.min(axis=0), seen.max(axis=0)])
-    measured = (
-        numbers & ~np.asarray(spec.whole) & np.isfinite(ends).all(axis=0) & (ends[1] > ends[0])
-    )
-    centre, scale = scaling(spec, True)
-    return _distortion(ends[:, measured]) > 1.5 * _distortion(
-        ((ends - centre) * scale)[:, measured]
-    )
-
-
-def _distortion(ends: Array) -> float:
-    """How far ranges are from −1 to 1: the largest magnitude, over the least half-width."""
-    return float(abs(ends).max(initial=1) * 2 / (ends[1] - ends[0]).min(initial=2))
 
 
 def fitted(

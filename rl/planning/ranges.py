@@ -5,11 +5,14 @@ from itertools import groupby
 
 import numpy as np
 
+from rl.agents.encode import scaling
 from rl.core import Array, Spec, Transition
 from rl.envs.findings import Range
 from rl.errors import InputError
 
 LOOSE, PLACEHOLDER = 16, 1000  # how many times as wide as what was seen doubtful bounds are
+PLAUSIBLE = 100  # a width that is meant, as for a percentage, even if play stays at one end
+LARGE, GAIN, FAINT = 20, 1.5, 0.02  # see `is_ill_scaled`
 MAX_CELLS = 2_000_000
 FEW = 16  # values in an observation; more are taken for a picture or a board
 
@@ -24,7 +27,7 @@ def observed(spec: Spec, steps: Sequence[Transition]) -> Array:
 def measure(spec: Spec, steps: Sequence[Transition]) -> tuple[Range, ...]:
     """The declared bounds where they say something, and else what was seen, with room to spare."""
     seen = np.ma.masked_invalid(observed(spec, steps))
-    low, high = spec.bounds()
+    low, high = np.clip(spec.bounds(), -1e38, 1e38)  # so that no width overflows
     least, most = (x.filled(0).astype(float) for x in (seen.min(axis=0), seen.max(axis=0)))
     span = most - least
     whole = (seen.filled(0.5) % 1 == 0).all(axis=0)
@@ -41,7 +44,8 @@ def measure(spec: Spec, steps: Sequence[Transition]) -> tuple[Range, ...]:
     countable = whole & (np.log(high - low + 1)[whole].sum() <= np.log(MAX_CELLS))
     # Play that starts at one bound may only have failed to get far.
     doubtful = pixels | whole | (np.minimum(least - low, high - most) > span)
-    loose = (span > 0) & (high - low > np.where(doubtful, LOOSE, PLACEHOLDER) * span) & ~countable
+    widest = np.where(doubtful, LOOSE * span, np.maximum(PLACEHOLDER * span, PLAUSIBLE))
+    loose = (span > 0) & (high - low > widest) & ~countable
     beyond = np.maximum(low - least, most - high) > high - low
     # Play at random sees less than a trained agent will. Whole numbers can afford more room.
     room = np.where(span > 0, np.where(whole & (spec.width <= FEW), 2 * span, span / 8), 3.0)
@@ -55,3 +59,33 @@ def measure(spec: Spec, steps: Sequence[Transition]) -> tuple[Range, ...]:
     return tuple(
         Range(len(list(same)), *row) for row, same in groupby(zip(*(x.tolist() for x in rows)))
     )
+
+
+def is_ill_scaled(spec: Spec, declared: Spec, steps: Sequence[Transition]) -> bool:
+    """Whether a network should get its values normalized.
+
+    It should if they can be LARGE, or if that lessens the distortion of what was seen by GAIN.
+    Under loose bounds it would not.
+    """
+    bounds = np.array(spec.bounds(), float)
+    numbers = ~np.broadcast_to((spec.dtype == np.uint8) | spec.pixels, spec.width)
+    if abs(bounds[:, numbers]).max(initial=0) > LARGE:
+        return True
+    if spec.sizes or spec.width > FEW:
+        return False
+    seen = observed(spec, steps)
+    ends = np.array([seen.min(axis=0), seen.max(axis=0)], float)
+    varying = (
+        numbers & ~np.asarray(spec.whole) & np.isfinite(ends).all(axis=0) & (ends[1] > ends[0])
+    )
+    guessed = (bounds != declared.bounds()).any(axis=0)
+    # Sparse codes would become dense, and a guessed range that is FAINT may be far too narrow.
+    if 2 * varying.sum() < spec.width or (guessed & (bounds[1] - bounds[0] < FAINT)).any():
+        return False
+    centre, scale = scaling(spec, True)
+    return _distortion(ends[:, varying]) > GAIN * _distortion(((ends - centre) * scale)[:, varying])
+
+
+def _distortion(ends: Array) -> float:
+    """1 if each range is −1 to 1. It grows as any passes that, and as any falls short of it."""
+    return float(abs(ends).max(initial=1) * 2 / (ends[1] - ends[0]).min(initial=2))

@@ -13,6 +13,7 @@ from rl.reporting.evidence import Evidence
 from rl.reporting.markup import Block, Bold, digits_for, number
 from rl.reporting.names import MEANINGS, listing, lower
 from rl.store import extras
+from rl.store.listing import duration
 
 MAX_ROWS, MAX_SENTENCES = 16, 5
 Cell = tuple[str, str, bool]  # a mean, its spread, and whether it is bold
@@ -131,8 +132,12 @@ def _more_seeds(found: Evidence, tasks: list[str], tuning_seeds: set[int]) -> It
     # A few seeds say little of the spread, so never fewer than ten.
     wanted = ENOUGH_SEEDS * math.ceil(np.fmax(needs.min(), now + 1) / ENOUGH_SEEDS)
     enough = "should be enough, if the clearest difference so far is real"
-    advice = enough if needs.notna().any() else "would be a good start"
+    start = "would be a good start, though so far the arms look alike"
+    advice = enough if needs.notna().any() else start
     text = f"Nothing can be concluded yet. About {wanted:,} seeds for each arm {advice}."
+    each = found.focus.groupby(["task", "arm"]).seconds.mean().sum()
+    if (seconds := each * (wanted - now)) > 60:
+        text += f" The new runs would take about {duration(seconds)} of one core."
     lines = commands.with_seeds(found.focus, wanted, tuning_seeds)
     text += " First add those seeds to the runs that init_from names." * (
         "init_from" in found.focus

@@ -103,5 +103,5 @@ def regenerate(runs: pd.DataFrame, analyze: str) -> Iterator[Block]:
     lines = commands.of_runs(runs)
     more = [f"# and {len(lines) - MAX_COMMANDS:,} more"] * (len(lines) > MAX_COMMANDS)
     yield Block("h2", "Commands")
-    yield Block("p", "These commands reproduce the runs and this report.")
+    yield Block("p", "These commands made the runs and this report.")
     yield Block("code", "\n".join([*lines[:MAX_COMMANDS], *more, analyze]))

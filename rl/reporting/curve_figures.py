@@ -30,6 +30,8 @@ BANDS = {
     "iqm": "The line is the interquartile mean, and the band is its 95% bootstrap interval.",
     "none": "The line is the mean over seeds.",
 }
+LOWEST_CUT = " The axis cuts off the lowest values."
+HIGHEST_CUT = LOWEST_CUT.replace("lowest", "highest")
 Curve = Callable[[pd.DataFrame], tuple[Array, Array]]
 
 
@@ -62,7 +64,10 @@ def plot_curves(
     if tag == "train/loss" and means.min() > 0 and means.max() > 30 * means.min():
         # A table's loss falls without end. An arm that blows up must not raise this floor.
         lowest = 1e-6 * min(each.max() for each in every if len(each))
-        log_scale(ax, "y", max(means.min(), lowest) / 2, 3 * means.max())
+        least, most = ax.dataLim.intervaly
+        log_scale(ax, "y", bottom := max(means.min(), lowest) / 2, max(3 * means.max(), most))
+        drawn.caption = drawn.caption.replace(HIGHEST_CUT, "").replace(LOWEST_CUT, "")
+        drawn.caption += LOWEST_CUT * bool(least < bottom)
     return drawn
 
 
@@ -162,7 +167,7 @@ def _lines(
             f"{BANDS['bootstrap']} An arm with under ten seeds has a thin line for each seed."
         )
     drawn.caption += f" There is no such curve for {listing(absent)}." * bool(absent)
-    drawn.caption += " Some early values lie beyond the axis." * _zoom(ax, middles)
+    drawn.caption += _zoom(ax, middles)
     title = plain(style.shown.task(runs.task.iloc[0]), room(ax, style))
     ax.set(ylabel=plain(style.shown.tag(what), max(16, int(0.62 * room(ax, style)))), title=title)
     ax.xaxis.set_major_locator(
@@ -174,17 +179,17 @@ def _lines(
     return drawn, middles
 
 
-def _zoom(ax: Axes, middles: list[Array]) -> bool:
-    """A few wild early values would flatten the rest."""
+def _zoom(ax: Axes, middles: list[Array]) -> str:
+    """A few wild early values would flatten the rest. Gives a sentence for the caption."""
     every, late = np.concatenate(middles), np.concatenate([x[len(x) // 12 :] for x in middles])
-    span = np.ptp(late)
+    span, (least, most) = np.ptp(late), ax.dataLim.intervaly
     if span and every.min() < late.min() - 6 * span:
-        ax.set_ylim(late.min() - 0.5 * span, every.max() + 0.1 * span)
-    elif span and every.max() > late.max() + 6 * span:
-        ax.set_ylim(every.min() - 0.1 * span, late.max() + 0.5 * span)
-    else:
-        return False
-    return True
+        ax.set_ylim(late.min() - 0.5 * span, most + 0.1 * span)
+        return LOWEST_CUT
+    if span and every.max() > late.max() + 6 * span:
+        ax.set_ylim(least - 0.1 * span, late.max() + 0.5 * span)
+        return HIGHEST_CUT
+    return ""
 
 
 def plain_ticks(ax: Axes) -> None:

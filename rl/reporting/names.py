@@ -67,6 +67,10 @@ MEANINGS = {
     "mean_regret": "the greedy policy's exact regret averaged over training",
     "late_train_return": "the mean return of the last 100 training episodes, with exploration",
     "train_return": "the mean return of all training episodes, with exploration",
+    "instability": "how far an evaluation lies below the best one so far, on average",
+    "time_to_solve": "when an evaluation first reaches the task's threshold",
+    "final_q_bias": "the final estimate of the start state's value, minus its optimal value",
+    "peak_q_bias": "the most by which the start state's value was overestimated",
     "late_logged_return": "the mean of the last tenth of the logged training returns",
 }
 _KEY = re.compile(r" (?=[\w.]+=)")
@@ -77,7 +81,7 @@ class Names:
         self.own = own or {}
 
     def arm(self, label: str) -> str:
-        return self._name(label, AGENTS)
+        return self.own.get(label) or self._name(label, AGENTS).replace("._target_=", "=")
 
     def task(self, label: str) -> str:
         if game := re.fullmatch(r"minatar game=(\w+)", self.own.get(label, label)):

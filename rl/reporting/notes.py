@@ -82,7 +82,7 @@ def _seldom_evaluated(arms: pd.DataFrame) -> list[str]:
 
 def _versions(runs: pd.DataFrame, left_out: Sequence[Row]) -> Iterator[str]:
     if superseded := sum(row["superseded"] for row in left_out):
-        yield f"Runs left out because other code or input files superseded them: {superseded}."
+        yield f"Older runs left out, because their code or input files have changed: {superseded}."
     if pending := dict.fromkeys(row["arm"] for row in left_out if row["pending"]):
         yield f"A newer version of {', '.join(pending)} has no result yet, and is left out."
     if old := ", ".join(runs.version[runs.superseded].unique()):

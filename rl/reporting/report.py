@@ -15,6 +15,7 @@ from rl.reporting import commands, fonts, gallery
 from rl.reporting.curve_figures import AXES
 from rl.reporting.evidence import Evidence
 from rl.reporting.folder import Folder
+from rl.reporting.names import Names
 from rl.reporting.page import Page
 from rl.reporting.style import Style
 from rl.store.catalog import Row
@@ -71,6 +72,8 @@ def report(
         name: each.all_metrics(table[table.study == name]) for name, each in experiments.items()
     }
     arms = list(table.arm.unique())
+    labels = {Names().arm(x): x for x in arms} | {x: x for x in [*arms, *style.names.values()]}
+    baseline, style = labels.get(baseline, baseline), style.by_label(labels)
     style.check(arms, [*others, *(name for each in metrics.values() for name in each)])
     table, rest = style.arrange(table)
     if f"{baseline} (imported)" in arms and baseline not in arms:
@@ -114,7 +117,8 @@ def report(
             and (group.status == "finished").any()
             and stated.metric not in set(found.scores.metric)
         ):
-            raise InputError(f"no run of {name} has the metric {stated.metric}")
+            known = ", ".join(found.scores.metric.unique())
+            raise InputError(f"no run of {name} has the metric {stated.metric}; they have {known}")
         listed = [gallery.from_entry(entry) for entry in stated.figures]
         beside = _left_out(rows, group), [row for row in rows if row["study"] == f"{name}-tuning"]
         pages.append(Page(found, listed, *beside, look, x, command, Folder(Path(out) / name)))

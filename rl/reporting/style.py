@@ -53,6 +53,11 @@ class Style:
     def shown(self) -> Names:
         return Names(self.names)
 
+    def by_label(self, labels: Mapping[str, str]) -> Style:
+        """An arm may have been given as a report shows it."""
+        names = {labels.get(arm, arm): name for arm, name in self.names.items()}
+        return replace(self, names=names, order=[labels.get(arm, arm) for arm in self.order])
+
     def arrange(self, runs: pd.DataFrame) -> tuple[pd.DataFrame, Style]:
         """The runs with their arms renamed and in order, and the style that is left to apply."""
         renamed = {arm: self.names[arm] for arm in runs.arm.unique() if arm in self.names}

@@ -9,16 +9,13 @@ import pandas as pd
 
 from rl.analysis.metrics import METRICS
 from rl.analysis.stats import ENOUGH_SEEDS
-from rl.reporting import (
-    gallery,
-    sections,
-)
+from rl.reporting import gallery, sections
 from rl.reporting.drawing import Drawing, on_one
 from rl.reporting.evidence import Evidence
 from rl.reporting.folder import Folder
 from rl.reporting.gallery import MAX_DRAWN, Picture, where
 from rl.reporting.markup import Block, number
-from rl.reporting.names import listing, lower
+from rl.reporting.names import MEANINGS, listing, lower
 from rl.reporting.style import Style
 
 
@@ -69,6 +66,8 @@ class TaskSections:
         means = list(sections.summary_tables(summary, telling or every[:1], names))
         blocks = [*self.folder.table(f"{task}_summary", means[0], sections.MEANS)] if means else []
         blocks = [*blocks, *(Block("table", table) for table in means[1:])] if telling else []
+        meanings = [f"{names.metric(x)}: {MEANINGS[x]}." for x in telling if x in MEANINGS]
+        blocks += [Block("list", meanings)] * bool(meanings)
         if same := [
             f"{lower(names.metric(x))} {number(found.ties[task, x])}"
             for x in every
@@ -99,7 +98,10 @@ class TaskSections:
                 self.folder.table(f"{task}_compare_{name}", table, f"{names.metric(name)}.")
             )
             blocks += shown * (name in telling)
-        text = "Seeds needed: the seeds per arm for an 80% chance to detect the gap, if it is real."
+        text = (
+            "p (Holm) is the p-value, corrected for the number of pairs. Seeds needed: the seeds "
+            "per arm for an 80% chance to detect the gap, if it is real."
+        )
         if comparisons.arm_b.nunique() == 1 and comparisons.arm_a.nunique() > 1:
             text = f"Each arm is compared with {names.arm(comparisons.arm_b.iloc[0])}. {text}"
         yield Block("details", blocks and [Block("p", text), *blocks], "Which differences are real")

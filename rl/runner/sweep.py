@@ -83,7 +83,7 @@ def explain(plan: Sequence[Entry]) -> None:
         reasons = list(dict.fromkeys(reason for entry in outdated for reason in entry.reasons))
         arms = f"{len(outdated):,} arms" if len(outdated) > 1 else "1 arm"
         _list(f"The stored runs of {arms} are out of date, so new ones take their place:", reasons)
-        advice = "If that changes no result, `tdlab runs verify` makes the stored runs count again."
+        advice = "If the change cannot affect results, `tdlab runs verify` keeps the stored runs."
         print(advice, file=sys.stderr)
     unmade = [entry for entry in plan if len(entry.stored) < len(entry.arms)]
     for why in dict.fromkeys(why for entry in unmade for why in entry.why_slow):

@@ -47,7 +47,8 @@ def scan(
     """
     root = Path(root).expanduser().absolute()
     if not root.is_dir():
-        raise InputError(f"there is no folder {root}; train something first, or name the folder")
+        advice = "train something first, name the folder of runs, or pick a study with study=NAME"
+        raise InputError(f"there is no folder {root}; {advice}")
     records, by_folder = dict(_walk(str(root))), defaultdict[str, Runs](dict)
     for run, record in records.items():
         by_folder[run.rpartition(os.sep)[0]][run] = record
