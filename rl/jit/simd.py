@@ -196,12 +196,14 @@ def tile(n_rows: int, n_vectors: int, masked: bool) -> Any:
         floor, (i, j, k, all_rows, terms_of) = _spread(builder, args[4]), args[5:]
         transposed = kinds[0].layout == "F"
         a = array(kinds[0], args[0], _I64(0) if transposed else k, 0, False)
-        b, out = (array(kinds[n], args[n], j, n_vectors, masked) for n in (1, 3))
-        bias = array(kinds[2], args[2], j, n_vectors, True).read(_I64(0))
+        b, given, out = (array(kinds[n], args[n], j, n_vectors, masked) for n in (1, 2, 3))
+        bias = _Vectors(builder, [_FLOATS(None)] * n_vectors)
+        with builder.if_then(cgutils.is_not_null(builder, given.length)):
+            bias.set(given.read(_I64(0)))
         with _groups(builder, all_rows, i, n_rows) as rows:
             places = (builder.gep(terms_of, [builder.sub(row, i)]) for row in rows)
             terms = reduce(builder.or_, map(builder.load, places))
-            sums = [_Vectors(builder, bias) for _ in rows]
+            sums = [_Vectors(builder, bias.get()) for _ in rows]
             with builder.if_then(cgutils.is_not_null(builder, k)):
                 for row, totals in zip(rows, sums):
                     totals.set(out.read(row))
