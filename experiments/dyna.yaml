@@ -2,6 +2,7 @@ metric: train_length
 question: How much real experience does planning with a learned model save?
 metrics:
   train_length: {tag: episodes/length, better: lower}
+names: {train_length: Mean length of a training episode}
 claims:
   - text: Five planning steps shorten the episodes
     metric: train_length

@@ -4,6 +4,9 @@ metrics:
   # An episode that goes left takes two steps, and one that goes right takes one.
   share_left: {tag: episodes/length, offset: -1, better: lower}
   late_share_left: {tag: episodes/length, offset: -1, last: 20, better: lower}
+names:
+  share_left: Share of episodes that go left
+  late_share_left: Share of the last 20 episodes that go left
 claims:
   - text: Q-learning goes left more often than Double Q-learning
     metric: share_left
