@@ -69,6 +69,22 @@ def test_any_nested_state_survives_without_pickles():
     assert repr(read_agent(Path())) == repr(state)
 
 
+def test_brief_runs_share_a_wait_yet_each_record_follows_its_own_files(monkeypatch):
+    late = []
+
+    def fsync(descriptor):
+        path = Path(f"/proc/self/fd/{descriptor}").readlink()
+        folder = path if path.is_dir() else path.parent
+        if folder.name.startswith("seed_"):
+            late.append(((folder / "run.json").exists(), len(list(folder.parent.glob("seed_*")))))
+
+    monkeypatch.setattr("os.fsync", fsync)
+    for name in "FLUSH_SECONDS", "GROUP_SECONDS":
+        monkeypatch.setattr(f"rl.runner.job.{name}", 1e9)
+    assert list(rl.run("agent=sarsa", "steps=100", "seed=range(11)").status) == ["finished"] * 11
+    assert set(late) == {(False, 8), (False, 11)}
+
+
 def test_a_run_counts_as_finished_only_once_all_its_files_are_on_disk(monkeypatch):
     synced = {}
 

@@ -151,7 +151,8 @@ def write(run: Path, record: files.Record, log: Log) -> Imported:
         ended = {"step": log.last_step, "episode": len(log.ends)}
         final = {tag: series[-1][1] for tag, series in log.series.items() if series}
         status, error = _ending(record | ended)
-        writer.close(status, None, final=final, error=error, **ended)
+        with writer.closing(status, None, final=final, error=error, **ended):
+            pass
     return Imported(
         run, *names, "interrupted" if error else "replaced" if before else "new", log.holds
     )

@@ -4,8 +4,9 @@ import errno
 import importlib
 import time
 import traceback
-from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -27,6 +28,7 @@ from rl.store.writer import RunWriter
 from rl.training.run import Training
 
 FLUSH_SECONDS = 0.5
+GROUP, GROUP_SECONDS = 8, 0.1  # the most runs, and the most work, that may wait for the disk
 MAX_RESTARTS = 2
 NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
@@ -78,21 +80,40 @@ def load_code(arm: Arm) -> None:
             importlib.import_module(module)
 
 
-def execute(arm: Arm, seed: int, control: Control, watch: Any = None) -> str:
-    """The run's status, or `busy` if another process has it. Raises if the store is unwritable."""
+def execute(
+    arm: Arm, seeds: Iterable[int], control: Control, watch: Any = None
+) -> Iterator[tuple[str, float]]:
+    """Each run's status and seconds, once it is on disk. Raises if the store is unwritable.
+
+    The status is `busy` if another process has the run. Brief runs wait for the disk together.
+    """
+    waiting = deque(seeds)
+    while waiting and not control.stop:
+        began, statuses = jit.clock(), list[str]()
+        try:
+            with ExitStack() as commits:
+                while waiting and not control.stop and len(statuses) < GROUP:
+                    statuses.append(_claim(arm, waiting.popleft(), control, watch, commits))
+                    # A user's code may crash, and the run that it ends must be known.
+                    if not arm.built_in or jit.clock() - began > GROUP_SECONDS:
+                        break
+        finally:
+            control.resumable = False
+        seconds = (jit.clock() - began) / max(len(statuses), 1)
+        yield from ((status, seconds) for status in statuses)
+
+
+def _claim(arm: Arm, seed: int, control: Control, watch: Any, commits: ExitStack) -> str:
     run, control.began = arm.path(seed), jit.clock()
     run.mkdir(parents=True, exist_ok=True)
     lock = files.claim(run)
     if lock is None:
         return "busy"
-    try:
-        before = files.readable_record(run)
-        if damage.is_done(run, before):
-            return before["status"]
-        return _attempt(arm, seed, control, watch, before)
-    finally:
-        control.resumable = False
-        lock.close()
+    commits.enter_context(lock)
+    before = files.readable_record(run)
+    if damage.is_done(run, before):
+        return before["status"]
+    return _attempt(arm, seed, control, watch, before, commits)
 
 
 def begin(arm: Arm, seed: int, watch: Any, resuming: bool = False) -> Training:
@@ -107,7 +128,9 @@ def begin(arm: Arm, seed: int, watch: Any, resuming: bool = False) -> Training:
     return training
 
 
-def _attempt(arm: Arm, seed: int, control: Control, watch: Any, before: files.Record) -> str:
+def _attempt(
+    arm: Arm, seed: int, control: Control, watch: Any, before: files.Record, commits: ExitStack
+) -> str:
     writer = RunWriter(arm.path(seed), arm.record(seed), arm.setup.inputs, arm.diff)
     stopwatch, read = _Stopwatch(), set[Path]()
     watching: Any = nullcontext if arm.built_in else partial(reads.watch, read)
@@ -156,7 +179,7 @@ def _attempt(arm: Arm, seed: int, control: Control, watch: Any, before: files.Re
     stores = writer.run, arm.starts.get(seed), arm.starts and arm.starts[seed].parent
     outside = (path for path in read if path.parent not in stores)
     writer.record["data"] = reads.digests(outside) | arm.data
-    writer.close(status, final, seconds=stopwatch.seconds, **outcome)
+    commits.enter_context(writer.closing(status, final, seconds=stopwatch.seconds, **outcome))
     return status
 
 

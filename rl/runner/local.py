@@ -12,7 +12,7 @@ from typing import Any
 from threadpoolctl import ThreadpoolController
 
 from rl import chance
-from rl.planning.arm import Batch
+from rl.planning.arm import Arm, Batch
 from rl.runner import job
 from rl.runner.progress import Progress
 from rl.training.run import Training
@@ -26,12 +26,23 @@ def run(work: Sequence[Batch], checkpoint_seconds: float, progress: Progress, wa
     with threads, chance.aside(0), _stop_on_signals(control):
         _compile_ahead(work)
         for arm, seeds in work:
-            for seed in seeds:
-                while (status := job.execute(arm, seed, control, watch)) == "busy":
-                    time.sleep(0.2)
-                if control.stop:
-                    raise KeyboardInterrupt
-                progress.ended(None, arm, status, control.seconds)
+            while seeds := _make(arm, seeds, control, progress, watch):
+                time.sleep(0.2)
+
+
+def _make(
+    arm: Arm, seeds: list[int], control: job.Control, progress: Progress, watch: Any
+) -> list[int]:
+    """Gives the seeds that another process is busy with."""
+    busy = []
+    for seed, (status, seconds) in zip(seeds, job.execute(arm, seeds, control, watch)):
+        if status == "busy":
+            busy.append(seed)
+        elif not control.stop:
+            progress.ended(None, arm, status, seconds)
+    if control.stop:
+        raise KeyboardInterrupt
+    return busy
 
 
 @lru_cache(maxsize=1)

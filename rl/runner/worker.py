@@ -70,9 +70,8 @@ def main() -> None:
             if edited := [x for x, then in arm.data.items() if reads.digest(Path(x)) != then]:
                 send("fatal", f"{edited[0]} changed during the sweep; run it again")
                 break
-            for seed in seeds:
-                if not control.stop:
-                    send("ended", (job.execute(arm, seed, control), control.seconds))
+            for ended in job.execute(arm, seeds, control):
+                send("ended", ended)
             if arm.seconds > 1:  # a run's buffers may hang in a reference cycle
                 gc.collect()
     except OSError as error:

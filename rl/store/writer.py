@@ -128,7 +128,8 @@ class RunWriter:
         """Gives its size. It goes straight to disk, with no second copy in memory."""
         self.announce()
         with self._flushed() as opened:
-            _sync(opened)
+            _start_writing(opened)
+            _wait_for(opened)
         logs = {name: seal for name, seal in self.seals.items() if name in _LOGS}
         with files.replacing(self.run / files.CHECKPOINT) as file:
             sealing = _Sealing(file)
@@ -139,7 +140,9 @@ class RunWriter:
             file.write(_SEAL.pack(*sealing.seal))
         return sealing.seal[0]
 
-    def close(self, status: str, agent: dict[str, Any] | None, **outcome: Any) -> None:
+    @contextmanager
+    def closing(self, status: str, agent: dict[str, Any] | None, **outcome: Any) -> Iterator[None]:
+        """The disk works during the block, and the run has ended once that is left."""
         if agent is not None:
             archive = io.BytesIO()
             np.savez(archive, **agent)
@@ -148,7 +151,9 @@ class RunWriter:
         with self._flushed() as opened, files.replacing(self.run / files.RECORD) as draft:
             outcome["events"] = self.seals.pop(self.events)
             draft.write(_stamped(self.record, status, files=self.seals, **outcome))
-            _sync(opened, draft)
+            _start_writing([*opened, draft])
+            yield
+            _wait_for(opened)
             if status in files.DONE:
                 (self.run / files.CHECKPOINT).unlink(missing_ok=True)
             if os.name == "posix":  # the files' names must be on disk too
@@ -159,11 +164,13 @@ class RunWriter:
                     os.close(folder)
 
 
-def _sync(opened: list[IO[bytes]], *later: IO[bytes]) -> None:
-    """Starts all the writes at once, and then waits for those of `opened`."""
-    for file in [*opened, *later] if hasattr(os, "posix_fadvise") else ():
+def _start_writing(opened: list[IO[bytes]]) -> None:
+    for file in opened if hasattr(os, "posix_fadvise") else ():
         file.flush()
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def _wait_for(opened: list[IO[bytes]]) -> None:
     for file in opened:
         os.fsync(file.fileno())
 
