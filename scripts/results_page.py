@@ -16,8 +16,8 @@ tdlab run -m sweep=cliff
 tdlab analyze study=cliff
 ```
 
-`make report` runs all of the studies but the last, in half an hour on two cores, and writes this
-page. `make minatar` adds the last, which takes two to four hours of one core. Each claim was
+`make report` runs all of the studies but the last, in 30 to 50 minutes on two cores, and writes
+this page. `make minatar` adds the last, which takes two to four hours of one core. Each claim was
 stated before its runs, and [Statistics](statistics.md) explains how it is tested.
 """
 ORDER = "corridor maze cliff windy max_bias dyna ablation control replay_free minatar"
