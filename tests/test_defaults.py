@@ -61,20 +61,20 @@ def test_mountain_car_is_learned_through_gymnasium():
     ],
 )
 def test_a_network_gets_normalized_values_where_that_evens_them_out(units, normalized):
-    arms = choices(f"env=gym env.id=brought:Dock +env.kwargs={{{units}}} agent=dqn,pqn")
+    arms = choices(f"env=gym env.id=scaled:Dock +env.kwargs={{{units}}} agent=dqn,pqn")
     assert [arm.config["agent"]["normalize"] for arm in arms] == [normalized] * 2
 
 
 @pytest.mark.parametrize("kwargs", ["top:1.0", "top:inf", "codes:8"])
 def test_normalizing_neither_blows_up_a_faint_signal_nor_shifts_codes(kwargs):
     features = start(
-        f"env=gym env.id=brought:Beacon +env.kwargs={{{kwargs}}}", compile=False
+        f"env=gym env.id=scaled:Beacon +env.kwargs={{{kwargs}}}", compile=False
     ).agent.features
     assert features.scale.max() <= 2 and not (kwargs == "codes:8" and features.centre.any())
 
 
 def test_a_task_in_awkward_units_is_learned():
-    words = "env=gym env.id=brought:Dock +env.kwargs.shift=5 steps=30000 eval.episodes=30"
+    words = "env=gym env.id=scaled:Dock +env.kwargs.shift=5 steps=30000 eval.episodes=30"
     assert train(words).points[-1]["eval/return"] > -25  # the time limit is 100
 
 
