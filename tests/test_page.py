@@ -81,6 +81,12 @@ def test_the_headline_report_holds_nothing_impossible():
     assert rl.plot_curves(runs, "train/loss").get_ylim()[0] > 1e-9
 
 
+def test_single_seeds_get_advice_that_claims_nothing(no_figures):
+    store("sarsa", [-13.0], "cliff")
+    store("random", [-2000.0], "cliff")
+    assert "About 10 seeds for each arm would be a good start." in first_screen()
+
+
 def test_a_zoomed_axis_still_shows_the_best_seed():
     store("a", [[-500, *[0] * 20, final] for final in (-6, -1, 10)])
     low, high = rl.plot_curves("runs").get_ylim()

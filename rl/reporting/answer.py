@@ -132,8 +132,7 @@ def _more_seeds(found: Evidence, tasks: list[str], tuning_seeds: set[int]) -> It
     # A few seeds say little of the spread, so never fewer than ten.
     wanted = ENOUGH_SEEDS * math.ceil(np.fmax(needs.min(), now + 1) / ENOUGH_SEEDS)
     enough = "should be enough, if the clearest difference so far is real"
-    start = "would be a good start, though so far the arms look alike"
-    advice = enough if needs.notna().any() else start
+    advice = enough if needs.notna().any() else "would be a good start"
     text = f"Nothing can be concluded yet. About {wanted:,} seeds for each arm {advice}."
     each = found.focus.groupby(["task", "arm"]).seconds.mean().sum()
     if (seconds := each * (wanted - now)) > 60:
