@@ -6,17 +6,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from rl.core import EPISODE, Actor, Agent, Array, Clock, Env, Observation, Spec, Transition
-from rl.jit import (
-    bind,
-    bind_methods,
-    compilable,
-    compile_ahead,
-    kernel,
-    part,
-    shared,
-    shared_kernel,
-)
+from rl.jit import bind, bind_methods, compilable, compile_ahead, kernel, part, shared
 from rl.jit.many import many
+from rl.jit.vector import set_first
 
 STEP, EPISODES, FILLED = range(3)
 SCORE, GOES_ON = range(2)
@@ -108,7 +100,7 @@ def loop(envs: Envs, agent: Actor, track: Track, until_step: int, until_episode:
                 episode, filled, length, earned = episode + 1, filled + 1, 0, 0.0
                 counts[STEP], counts[EPISODES], counts[FILLED] = step, episode, filled
         counts[STEP], track.length[copy], track.earned[copy] = step, length, earned
-        _hold(held, obs)
+        set_first(held, obs)
 
 
 def driver(envs: Sequence[Env], agent: Actor, track: Track) -> Callable[[int, int], None]:
@@ -126,13 +118,6 @@ def driver(envs: Sequence[Env], agent: Actor, track: Track) -> Callable[[int, in
     compile_ahead(drive, 0, 0)
     drive.envs = envs  # which must outlive it
     return drive
-
-
-@shared_kernel
-def _hold(row: Array, obs: Observation) -> None:
-    held, values = row.ravel(), np.asarray(obs).ravel()
-    for i in range(len(values)):
-        held[i] = values[i]
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from functools import reduce
+from functools import partial, reduce
 from operator import getitem
 from typing import Any, NamedTuple
 
@@ -130,20 +130,26 @@ def _indexer(space: Any, leaves: list[_Leaf], ranges: list[Any]) -> Callable[[An
 
 
 def _flattener(leaves: list[_Leaf], dtype: Any) -> Callable[[Any], Array]:
-    def flat(space: Any, value: Any) -> Any:
-        if isinstance(space, spaces.Box | spaces.MultiBinary):
-            return as_array(value, space.shape, space.dtype, space)
-        if isinstance(space, _CATEGORIES):
-            offset = as_array(value, space.shape or (), np.dtype(int), space) - np.ravel(
-                space.start
-            )
-            counts = space.n if isinstance(space, spaces.Discrete) else space.nvec.ravel()
-            if offset.min() < 0 or (offset >= counts).any():
-                raise misfit(value, space)
+    flats = [_checked_flatten(leaf.space) for leaf in leaves]
+    if not leaves[0].path:
+        return lambda obs: np.array(flats[0](obs), dtype)
+    return lambda obs: np.concatenate(
+        [flat(leaf.pick(obs)) for flat, leaf in zip(flats, leaves)], dtype=dtype, casting="unsafe"
+    )
+
+
+def _checked_flatten(space: Any) -> Callable[[Any], Any]:
+    shape, dtype = space.shape, space.dtype
+    if isinstance(space, spaces.Box | spaces.MultiBinary):
+        return lambda value: as_array(value, shape, dtype, space)
+    if not isinstance(space, _CATEGORIES):
+        return partial(spaces.flatten, space)
+    counts = space.n if isinstance(space, spaces.Discrete) else space.nvec.ravel()
+
+    def one_hot(value: Any) -> Any:
+        offset = as_array(value, shape or (), np.dtype(int), space) - np.ravel(space.start)
+        if offset.min() < 0 or (offset >= counts).any():
+            raise misfit(value, space)
         return spaces.flatten(space, value)
 
-    if not leaves[0].path:
-        return lambda obs: np.array(flat(leaves[0].space, obs), dtype)
-    return lambda obs: np.concatenate(
-        [flat(leaf.space, leaf.pick(obs)) for leaf in leaves], dtype=dtype, casting="unsafe"
-    )
+    return one_hot

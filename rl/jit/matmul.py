@@ -17,6 +17,7 @@ from rl.jit.vector import matrix
 
 WIDE = LANES * VECTORS
 LARGE = 2**18  # numbers in a matrix, past which BLAS's repacking pays
+NARROW = 16  # columns, as of a convolution, for which it never does
 
 
 @kernel
@@ -63,7 +64,7 @@ def matmul(a: Array, b: Array, bias: Array, floor: np.float32, out: Array) -> No
     """out = max(a @ b + bias, floor), in float32. The bias may be empty, and `a` transposed."""
     n, columns = out.shape
     large = max(a.size, b.size) > LARGE or (a.strides[1] > 4 and _is_long(len(b), out.size))
-    if not TILED or (large and n > 8 and columns > LANES):
+    if not TILED or (large and n > 8 and columns > NARROW):
         _by_blas(a, b, bias, floor, out)
         return
     for k in range(0, max(len(b), 1), SPAN):

@@ -90,8 +90,11 @@ def _is_nonzero(builder: Any, values: Any) -> Any:
 
 
 def _as_set(builder: Any, parts: list[Any]) -> Any:
-    bits = (builder.zext(builder.bitcast(x, _LANES), _I64) for x in parts)
-    return reduce(builder.or_, (builder.shl(x, _I64(v * LANES)) for v, x in enumerate(bits)))
+    while len(parts) > 1:
+        n = 2 * parts[0].type.count
+        joined = ir.VectorType(_I32, n)(list(range(n)))
+        parts = [builder.shuffle_vector(*pair, joined) for pair in zip(parts[::2], parts[1::2])]
+    return builder.bitcast(parts[0], _I64)
 
 
 def _spread(builder: Any, value: Any) -> Any:
@@ -99,9 +102,13 @@ def _spread(builder: Any, value: Any) -> Any:
     return builder.shuffle_vector(first, first, _INTS(None))
 
 
+def _at_least(builder: Any, n: Any, least: int) -> Any:
+    return builder.select(builder.icmp_signed("<", n, _I64(least)), _I64(least), n)
+
+
 def _first(builder: Any, n: Any) -> Any:
     """The set of the first n, as far as there are any."""
-    n = builder.select(cgutils.is_neg_int(builder, n), _I64(0), n)
+    n = _at_least(builder, n, 0)
     some = builder.not_(builder.shl(_I64(-1), n))
     return builder.select(builder.icmp_signed("<", n, _I64(SPAN)), some, _I64(-1))
 
@@ -124,19 +131,24 @@ def _groups(builder: Any, members: Any, start: Any, size: int) -> Iterator[list[
     builder.position_at_end(end)
 
 
-def _scan_rows(builder: Any, a: _Array, rows: Any, i: Any, terms_of: Any) -> None:
-    with _groups(builder, rows, _I64(0), 1) as (row,):
+def _scan_rows(
+    builder: Any, a: _Array, i: Any, rows: Any, terms: Any, seen: Any, terms_of: Any
+) -> None:
+    """Fills in each row's terms. Only the lines that are `seen` are searched for zeros."""
+    with _groups(builder, builder.xor(rows, seen), _I64(0), 1) as (row,):
+        builder.store(terms, builder.gep(terms_of, [row]))
+    with _groups(builder, seen, _I64(0), 1) as (row,):
         found = _as_set(builder, [_is_nonzero(builder, x) for x in a.read(builder.add(i, row))])
-        builder.store(found, builder.gep(terms_of, [row]))
+        builder.store(builder.and_(found, terms), builder.gep(terms_of, [row]))
 
 
-def _scan_columns(builder: Any, a: _Array, terms: Any, k: Any, terms_of: Any) -> Any:
+def _scan_columns(builder: Any, a: _Array, k: Any, terms: Any, seen: Any, terms_of: Any) -> Any:
     """The same if `a` is transposed. It also gives the rows that have any term."""
     halves = []
     for first in 0, 32:  # a lane has room for half of a set
-        found = _Vectors(builder, [_INTS(None)] * (SPAN // LANES))
-        half = builder.zext(builder.trunc(builder.lshr(terms, _I64(first)), _I32), _I64)
-        with _groups(builder, half, _I64(0), 1) as (term,):
+        every, half = (builder.trunc(builder.lshr(x, _I64(first)), _I32) for x in (terms, seen))
+        found = _Vectors(builder, [_spread(builder, builder.xor(every, half))] * (SPAN // LANES))
+        with _groups(builder, builder.zext(half, _I64), _I64(0), 1) as (term,):
             bit = _spread(builder, builder.shl(_I32(1), builder.trunc(term, _I32)))
             values = a.read(builder.add(builder.add(k, _I64(first)), term))
             bits = (builder.select(_is_nonzero(builder, x), bit, _INTS(None)) for x in values)
@@ -161,21 +173,23 @@ def sets(_: Any, a: Any, i: Any, k: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         (i, k), transposed = args[1:], a.layout == "F"
-        array = _Array(context, builder, a, args[0], i if transposed else k, SPAN // LANES, True)
+        line, start = (k, i) if transposed else (i, k)
+        array = _Array(context, builder, a, args[0], start, SPAN // LANES, False)
         rows, terms = (_first(builder, builder.sub(*x)) for x in zip(array.shape, (i, k)))
-        terms_of = cgutils.alloca_once(builder, _I64, SPAN)
-        zeros = cgutils.alloca_once_value(builder, _I64(0))
+        # Masked loads are slow, so a short line is read on into the next. The last few cannot be.
+        reach = builder.udiv(
+            builder.add(start, _I64(SPAN - 1)), _at_least(builder, array.length, 1)
+        )
+        seen = _first(builder, builder.sub(array.shape[transposed], builder.add(line, reach)))
         few = builder.icmp_unsigned("<", rows if transposed else terms, _I64(2**FEW))
-        with builder.if_else(few) as (take_all, scan):
-            with take_all, _groups(builder, rows, _I64(0), 1) as (row,):
-                builder.store(terms, builder.gep(terms_of, [row]))
-            with scan:
-                if transposed:
-                    some = _scan_columns(builder, array, terms, k, terms_of)
-                    builder.store(builder.xor(rows, some), zeros)
-                else:
-                    _scan_rows(builder, array, rows, i, terms_of)
-        return context.make_tuple(builder, result, [rows, builder.load(zeros), terms_of])
+        seen = builder.select(few, _I64(0), seen)
+        terms_of, zeros = cgutils.alloca_once(builder, _I64, SPAN), _I64(0)
+        if transposed:
+            some = _scan_columns(builder, array, k, terms, seen, terms_of)
+            zeros = builder.and_(rows, builder.not_(some))
+        else:
+            _scan_rows(builder, array, i, rows, terms, seen, terms_of)
+        return context.make_tuple(builder, result, [rows, zeros, terms_of])
 
     return result(a, types.intp, types.intp), emit
 

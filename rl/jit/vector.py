@@ -10,7 +10,7 @@ from numba.core.types import UniTuple
 from numba.extending import intrinsic, overload
 
 from rl.core import Array
-from rl.jit import kernel
+from rl.jit import kernel, shared_kernel
 
 f32 = np.float32
 Vector = Annotated[Array, float32[::1]]
@@ -83,6 +83,19 @@ def as_row(obs: Any) -> Array:
     """A batch of one."""
     values = flat(np.asarray(obs))
     return matrix(values, 0, 1, len(values))
+
+
+def set_first(array: Array, value: Any) -> None:
+    """Plain Python runs this line several times as fast as it could call a kernel."""
+    array[0] = value
+
+
+@shared_kernel
+def _set_first(array: Array, value: Any) -> None:
+    copy(np.asarray(value).ravel(), array.ravel())
+
+
+overload(set_first)(lambda array, value: lambda array, value: _set_first(array, value))
 
 
 def borrowed(argument: Array) -> Array:

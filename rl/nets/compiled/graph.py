@@ -72,7 +72,7 @@ class Graph:
         if inputs != math.prod(weight.shape[1:]):
             raise Unsupported(f"{weight.name} does not fit its input")
         places = {"weights": self._slot(weight, True), "bias": self._slot(bias)}
-        return self._apply(LINEAR, x, len(rows), weight.shape[:1], a=-np.inf, **places)
+        return self._apply(LINEAR, x, len(rows), weight.shape[:1], **places)
 
     def noisy(self, x: Value, mu: Pair, sigma: Pair, own_bias_noise: bool) -> Value:
         first, (outputs, inputs) = self.n_weights, mu[0].shape
@@ -214,9 +214,14 @@ def _fuse_relus(layers: list[dict[str, Any]], readers: Counter[int]) -> list[dic
     fused: list[dict[str, Any]] = []
     for layer in layers:
         relu = layer["kind"] == ACTIVATION and (layer["weights"], layer["a"]) == (0, 0)
-        follows = fused and (fused[-1]["kind"], fused[-1]["target"]) == (LINEAR, layer["source"])
-        if relu and follows and readers[layer["source"]] == 1:
-            fused[-1] |= {"target": layer["target"], "a": 0.0}
+        follows = fused and fused[-1]["target"] == layer["source"]
+        if (
+            relu
+            and follows
+            and fused[-1]["kind"] in (LINEAR, NORM)
+            and readers[layer["source"]] == 1
+        ):
+            fused[-1] |= {"target": layer["target"], "relu": True}
         else:
             fused.append(layer)
     return fused

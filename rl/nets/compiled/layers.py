@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from rl.core import Array
-from rl.jit import kernel, optional, optional_kernel, reordering_kernel
+from rl.jit import kernel, optional_kernel
 from rl.jit.matmul import matmul, matmul_transposed, transpose
 from rl.jit.vector import borrowed, copy, f32, flat, matrix
 from rl.nets.compiled.activations import activate
+from rl.nets.compiled.norm import mean, norm, norm_back
 
 LINEAR, GATHER, NORM, ACTIVATION, ADD, MEAN = range(6)
 NONE = -1
@@ -26,11 +27,9 @@ LAYER = np.dtype(
         ("outputs", "i8"),
         ("weights", "i8"),  # places in the weights; a gather's in the indices; an activation's kind
         ("bias", "i8"),
-        (
-            "a",
-            "f4",
-        ),  # a linear layer's floor, a norm's ε, a sum's factor, an activation's constants
+        ("a", "f4"),  # a norm's ε, a sum's factor, an activation's constants
         ("b", "f4"),
+        ("relu", "?"),  # whether one is part of this linear layer or norm
         ("adds", "?"),  # whether a later layer has begun the source's gradient
         ("adds_other", "?"),
         ("flows", "?"),  # whether any weight lies before it
@@ -54,16 +53,17 @@ def forward(layers: Array, indices: Array, weights: Array, tape: Array, n: int) 
         x = matrix(tape, n * layer["source"], rows, inputs)
         y = matrix(tape, n * layer["target"], rows, outputs)
         kind, at = layer["kind"], layer["weights"]
+        floor = ZERO if layer["relu"] else NO_FLOOR
         if kind == LINEAR:
             bias = _vector(weights, layer["bias"], outputs)
-            matmul(x, matrix(weights, at, inputs, outputs), bias, layer["a"], y)
+            matmul(x, matrix(weights, at, inputs, outputs), bias, floor, y)
         elif kind == GATHER and layer["other"]:
             _transpose_each(x, layer["other"], y)
         elif kind == GATHER:
             _gather(x, indices[at : at + outputs], y)
         elif kind == NORM:
             gain, bias = _vector(weights, at, inputs), _vector(weights, layer["bias"], inputs)
-            _norm(x, gain, bias, layer["a"], y)
+            norm(x, gain, bias, layer["a"], floor, y)
         elif kind == MEAN:
             _means(x, y)
         elif kind == ADD:
@@ -88,12 +88,13 @@ def backward(
         total = matrix(back, n * layer["source"], rows, inputs)
         dx = np.empty((rows, inputs), f32) if layer["adds"] else total
         kind, at = layer["kind"], layer["weights"]
+        if layer["relu"]:
+            _relu_back(_vector(tape, n * layer["target"], dy.size), flat(dy))
         if kind == LINEAR:
-            y = matrix(tape, n * layer["target"], rows, outputs)
-            _linear_back(layer, x, y, weights, dy, dx, gradient)
+            _linear_back(layer, x, weights, dy, dx, gradient)
         elif kind == NORM:
             to = _vector(gradient, at, inputs), _vector(gradient, layer["bias"], inputs)
-            _norm_back(x, _vector(weights, at, inputs), layer["a"], dy, dx, to[0], to[1])
+            norm_back(x, _vector(weights, at, inputs), layer["a"], dy, dx, to[0], to[1])
         elif not layer["flows"]:
             continue
         elif kind == GATHER and layer["other"]:
@@ -114,13 +115,15 @@ def backward(
 
 
 @kernel
+def _relu_back(y: Array, dy: Array) -> None:
+    for i in range(len(y)):
+        dy[i] *= f32(y[i] > ZERO)  # a choice would become a masked store, which is slow
+
+
+@kernel
 def _linear_back(
-    layer: Any, x: Array, y: Array, weights: Array, dy: Array, dx: Array, gradient: Array
+    layer: Any, x: Array, weights: Array, dy: Array, dx: Array, gradient: Array
 ) -> None:
-    if layer["a"] == ZERO:  # a ReLU is part of it
-        after, slopes = flat(y), flat(dy)
-        for i in range(len(after)):
-            slopes[i] = slopes[i] if after[i] > ZERO else ZERO
     at, inputs, outputs = layer["weights"], layer["inputs"], layer["outputs"]
     d_weights = matrix(gradient, at, inputs, outputs)
     if layer["flows"]:  # first, while d_weights is spare
@@ -153,10 +156,14 @@ def _transpose_each(x: Array, columns: int, y: Array) -> None:
 @optional_kernel
 def _gather(x: Array, index: Array, y: Array) -> None:
     """An index past the end stands for padding."""
-    padded = np.zeros(x.shape[1] + 1, f32)
+    padded, n = np.zeros(x.shape[1] + 1, f32), len(index)
     for i in range(len(x)):
         copy(x[i], padded)
-        for j in range(len(index)):
+        for four in range(n // 4):  # twice as fast as one at a time
+            j = 4 * four
+            y[i, j], y[i, j + 1] = padded[index[j]], padded[index[j + 1]]
+            y[i, j + 2], y[i, j + 3] = padded[index[j + 2]], padded[index[j + 3]]
+        for j in range(n - n % 4, n):
             y[i, j] = padded[index[j]]
 
 
@@ -169,18 +176,10 @@ def _scatter(dy: Array, index: Array, dx: Array) -> None:
         copy(padded[:-1], dx[i])
 
 
-@reordering_kernel
-def _mean(x: Array) -> f32:
-    total = ZERO
-    for i in range(len(x)):
-        total += x[i]
-    return total / f32(len(x))
-
-
 @optional_kernel
 def _means(x: Array, y: Array) -> None:
     for i in range(len(x)):
-        y[i, 0] = _mean(x[i])
+        y[i, 0] = mean(x[i])
 
 
 @optional_kernel
@@ -188,47 +187,3 @@ def _means_back(dy: Array, dx: Array) -> None:
     for i in range(len(dx)):
         for j in range(dx.shape[1]):
             dx[i, j] = dy[i, 0] / f32(dx.shape[1])
-
-
-@reordering_kernel
-def _standardize(x: Array, epsilon: f32, y: Array) -> f32:
-    """Gives the factor that it applied."""
-    mean, squares = _mean(x), ZERO
-    for i in range(len(x)):
-        squares += (x[i] - mean) * (x[i] - mean)
-    scale = ONE / np.sqrt(squares / f32(len(x)) + epsilon)
-    for i in range(len(x)):
-        y[i] = (x[i] - mean) * scale
-    return scale
-
-
-@optional_kernel
-def _norm(x: Array, gain: Array, bias: Array, epsilon: f32, y: Array) -> None:
-    for i in range(len(x)):
-        _standardize(x[i], epsilon, y[i])
-        for j in range(len(gain)):
-            y[i, j] *= gain[j]
-        for j in range(len(bias)):
-            y[i, j] += bias[j]
-
-
-@reordering_kernel
-@optional
-def _norm_back(
-    x: Array, gain: Array, epsilon: f32, dy: Array, dx: Array, d_gain: Array, d_bias: Array
-) -> None:
-    z = np.empty(x.shape[1], f32)
-    d_gain.fill(0)
-    d_bias.fill(0)
-    for i in range(len(x)):
-        scale, along, slopes = _standardize(x[i], epsilon, z), ZERO, dy[i]
-        for j in range(len(d_bias)):
-            d_bias[j] += slopes[j]
-        for j in range(len(gain)):
-            d_gain[j] += slopes[j] * z[j]
-            slopes[j] *= gain[j]
-        for j in range(len(z)):
-            along += slopes[j] * z[j]
-        mean, along = _mean(slopes), along / f32(len(z))
-        for j in range(len(z)):
-            dx[i, j] = scale * (slopes[j] - mean - z[j] * along)
