@@ -87,6 +87,11 @@ class Spec:
         """The numbers in an observation as agents get it."""
         return 1 if self.sizes else self.width + self.masked * self.n_actions
 
+    @property
+    def holds_bytes(self) -> Array:
+        """A bool for each value of an observation."""
+        return np.broadcast_to((self.dtype == np.uint8) | self.pixels, self.width)
+
     def legal_actions(self, obs: Observation) -> Array:
         """A bool for each action."""
         if self.legal is not None:

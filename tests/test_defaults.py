@@ -73,6 +73,14 @@ def test_normalizing_neither_blows_up_a_faint_signal_nor_shifts_codes(kwargs):
     assert features.scale.max() <= 2 and not (kwargs == "codes:8" and features.centre.any())
 
 
+def test_a_signal_that_grows_far_past_what_the_trial_saw_does_not_swamp_the_network():
+    words = "env=gym env.id=scaled:Beacon env.kwargs.top=inf agent.normalize=true"
+    features = start(words, compile=False).agent.features
+    signals = [-1, 1.1e-7, 1e-3, 1]  # the trial saw 1e-8 to 21e-8
+    x = features.encode(np.float32([[0.5, signal] for signal in signals]))[:, 1]
+    assert abs(x[1]) < 0.1 and abs(x).max() < 30 and (np.diff(x) > 1).all()
+
+
 def test_a_task_in_awkward_units_is_learned():
     words = "env=gym env.id=scaled:Dock +env.kwargs.shift=5 steps=30000 eval.episodes=30"
     assert train(words).points[-1]["eval/return"] > -25  # the time limit is 100

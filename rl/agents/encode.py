@@ -6,6 +6,9 @@ import numpy as np
 
 from rl.core import Array, Spec
 from rl.jit import kernel, optional_kernel, part
+from rl.jit.vector import read_only
+
+FAR = 10  # past this, a value that was magnified grows only as its logarithm
 
 
 @kernel
@@ -47,6 +50,15 @@ def _scaled(obs: Array, centre: Array, scale: Array) -> Array:
     return x
 
 
+@optional_kernel
+def _damp(x: Array, places: Array) -> None:
+    """A range that was measured in random play may be too narrow by many orders of magnitude."""
+    for i in range(len(x)):
+        for j in places:
+            if abs(x[i, j]) > FAR:
+                x[i, j] = np.copysign(FAR + np.log1p(abs(x[i, j]) - FAR), x[i, j])
+
+
 @part
 class StateFeatures(NamedTuple):
     """The task's own features of a state, or else one-hot codes."""
@@ -69,9 +81,13 @@ class ArrayFeatures(NamedTuple):
     width: int
     centre: Array
     scale: Array
+    magnified: Array  # the places whose scale is above 1
 
     def encode(self, obs: Array) -> Array:
-        return _scaled(obs, self.centre, self.scale)
+        x = _scaled(obs, self.centre, self.scale)
+        if len(self.magnified):
+            _damp(x, self.magnified)
+        return x
 
     def mask(self, q: Array, obs: Array) -> None:
         if obs.shape[1] > self.width:
@@ -85,7 +101,7 @@ def features_for(spec: Spec, normalize: bool = False) -> StateFeatures | ArrayFe
     """
     centre, scale = scaling(spec, normalize)
     if not spec.sizes:
-        return ArrayFeatures(spec.width, centre, scale)
+        return ArrayFeatures(spec.width, centre, scale, read_only(np.flatnonzero(scale > 1)))
     legal = np.zeros((0, 0), bool) if spec.legal is None else spec.legal
     legal = legal if spec.masked else np.array(legal)  # the task keeps its masks up to date
     table = np.zeros((0, 0)) if spec.features is None else (spec.features - centre) * scale
@@ -98,8 +114,8 @@ def scaling(spec: Spec, normalize: bool) -> tuple[Array, Array]:
     """What is taken from each number of an observation, and what it is then multiplied by."""
     low, high = spec.bounds()
     centre, scale = np.zeros(spec.width, np.float32), np.ones(spec.width, np.float32)
-    known = (low > -1e30) & (high < 1e30) & (high > low)
-    pixels = known & ((spec.dtype == np.uint8) | spec.pixels)
+    known = (low > -1e30) & (high < 1e30) & (high - low > 1e-30)
+    pixels = known & spec.holds_bytes
     scale[pixels] = 1 / high[pixels]
     if normalize:
         rest = known & ~pixels

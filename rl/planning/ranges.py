@@ -32,7 +32,7 @@ def measure(spec: Spec, steps: Sequence[Transition]) -> tuple[Range, ...]:
     span = most - least
     whole = (seen.filled(0.5) % 1 == 0).all(axis=0)
     whole &= (span > 0) | spec.whole | (spec.dtype == np.uint8)
-    pixels = np.broadcast_to((spec.dtype == np.uint8) | spec.pixels, spec.width)
+    pixels = spec.holds_bytes
     low, high = np.where(pixels, low.clip(0), low), np.where(pixels, high.clip(None, 255), high)
     if spec.width > FEW and len(spec.shape) > 1:  # all places of a picture mean the same
         least[:], most[:], whole[:] = least.min(), most.max(), whole.all()
@@ -68,7 +68,7 @@ def is_ill_scaled(spec: Spec, declared: Spec, steps: Sequence[Transition]) -> bo
     Under loose bounds it would not.
     """
     bounds = np.array(spec.bounds(), float)
-    numbers = ~np.broadcast_to((spec.dtype == np.uint8) | spec.pixels, spec.width)
+    numbers = ~spec.holds_bytes
     if abs(bounds[:, numbers]).max(initial=0) > LARGE:
         return True
     if spec.sizes or spec.width > FEW:
