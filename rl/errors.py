@@ -46,9 +46,10 @@ def cause(error: BaseException) -> str:
 
 def _compile_error(text: str) -> str:
     """numba lists each caller in turn. The cause comes just before the first place in the code."""
-    places = re.finditer(r'File "([^"]+)", line (\d+):', text)
+    places = list(re.finditer(r'File "([^"]+)", line (\d+):', text))
     own = next((x for x in places if _is_users(Path(x[1]).resolve())), None)
-    lines = [line.strip() for line in text[: own.start() if own else None].splitlines()]
+    end = (own or places[0]).start() if places else None
+    lines = [line.strip() for line in text[:end].splitlines()]
     noise = (
         "Failed in",
         "During:",
