@@ -19,6 +19,8 @@ from rl.nets.compiled.optimizers import Settings
 from rl.nets.compiled.tracing import trace
 from rl.nets.torch_net import attributes
 
+BATCH = 11  # unlike any likely size of a layer, and enough for the code that training uses
+
 
 def from_module(
     module: nn.Module, shape: tuple[int, ...], settings: Settings, rng: np.random.Generator
@@ -79,10 +81,10 @@ def _check(
             parameter.add_(torch.randn_like(parameter), alpha=0.3 / math.sqrt(fan_in))
     _read_weights(module, slots, net.weights)
     net.perturbed[:] = net.weights
-    x = torch.randn(5, *shape)
+    x = torch.randn(BATCH, *shape)
     compiled = jit.bind_methods(net, "forward", "backward")
-    y, tape = compiled.forward(x.reshape(5, -1).numpy().copy())
-    before, expected = _state(module), module(x).reshape(5, -1)
+    y, tape = compiled.forward(x.reshape(BATCH, -1).numpy().copy())
+    before, expected = _state(module), module(x).reshape(BATCH, -1)
     if _state(module) != before:
         raise Unsupported("its forward changes its own attributes")
     if not _agree(y, expected):

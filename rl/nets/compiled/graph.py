@@ -214,13 +214,8 @@ def _fuse_relus(layers: list[dict[str, Any]], readers: Counter[int]) -> list[dic
     fused: list[dict[str, Any]] = []
     for layer in layers:
         relu = layer["kind"] == ACTIVATION and (layer["weights"], layer["a"]) == (0, 0)
-        follows = fused and fused[-1]["target"] == layer["source"]
-        if (
-            relu
-            and follows
-            and fused[-1]["kind"] in (LINEAR, NORM)
-            and readers[layer["source"]] == 1
-        ):
+        follows = fused and fused[-1]["target"] == layer["source"] and readers[layer["source"]] == 1
+        if relu and follows and fused[-1]["kind"] in (LINEAR, NORM):
             fused[-1] |= {"target": layer["target"], "relu": True}
         else:
             fused.append(layer)
