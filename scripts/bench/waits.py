@@ -1,7 +1,7 @@
 """The short waits, against the first release: compiling, starting, and calls in a notebook."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from scripts.bench.measure import ROOT, SIX, Cost, Row, command, discard, in_release, python
@@ -17,11 +17,26 @@ SECOND = {
 }
 
 
+def _sides() -> list[dict[str, str]]:
+    """Our environment and 0.1.0's, each with a cache of its own."""
+    return [{"NUMBA_CACHE_DIR": "cache"}, {"NUMBA_CACHE_DIR": "old_cache", **in_release()}]
+
+
 def _both(time: Callable[..., Cost], repeats: int) -> tuple[Cost, str, Cost]:
-    """`time` gets the environment of each side in turn, and each has a cache of its own."""
-    sides = {"NUMBA_CACHE_DIR": "cache"}, {"NUMBA_CACHE_DIR": "old_cache", **in_release()}
-    ours, theirs = zip(*([time(side) for side in sides] for _ in range(repeats)))
+    ours, theirs = zip(*([time(side) for side in _sides()] for _ in range(repeats)))
     return min(ours), "0.1.0", min(theirs)
+
+
+def _twice(words: str, side: dict[str, str]) -> tuple[Cost, Cost]:
+    """A command's first run and a later one, on a copy of the side's cache."""
+    discard("copy")
+    side = side | {"NUMBA_CACHE_DIR": shutil.copytree(side["NUMBA_CACHE_DIR"], "copy")}
+    return command(words, 2, False, **side), command(words, 2, False, **side)
+
+
+def _compiling(first: Sequence[Cost], later: Sequence[Cost]) -> Cost:
+    """The best of each. The least difference would be that of the slowest later run."""
+    return min(first)._replace(seconds=min(first).seconds - min(later).seconds)
 
 
 def waits() -> Iterator[Row]:
@@ -37,14 +52,9 @@ def waits() -> Iterator[Row]:
 
     shutil.copytree(ROOT / "scripts/bench/own", ".", dirs_exist_ok=True)
     for name, words in SECOND.items():
-
-        def compiling(side: dict[str, str], words: str = f"run {words} steps=1000") -> Cost:
-            discard("copy")
-            side = side | {"NUMBA_CACHE_DIR": shutil.copytree(side["NUMBA_CACHE_DIR"], "copy")}
-            first, *later = (command(words, 2, False, **side) for _ in range(3))
-            return first._replace(seconds=first.seconds - min(later).seconds)
-
-        yield Row(f"compiling a second {name}", *_both(compiling, 2), 2)
+        turns = [[_twice(f"run {words} steps=1000", side) for side in _sides()] for _ in range(5)]
+        ours, theirs = (_compiling(*zip(*pairs)) for pairs in zip(*turns))
+        yield Row(f"compiling a second {name}", ours, "0.1.0", theirs, 2)
 
     Path("10.txt").write_text(room(10))
     for name, call in [
