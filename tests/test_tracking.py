@@ -71,6 +71,7 @@ def test_notes_and_tags_are_kept_and_make_no_run_anew():
 def test_another_studys_run_is_not_trained_again_and_outlives_it(monkeypatch):
     run(f"{SMALL} seed=0,1,2 out=straight")
     run(f"{SMALL} study=a")
+    assert "to be copied: 2" in tdlab(f"run -m {SMALL} seed=0,1,2 study=b --dry-run")
     trained, attempt = [], job._attempt
     monkeypatch.setattr(job, "_attempt", lambda *x: trained.append(x[1]) or attempt(*x))
     runs = run(f"{SMALL} seed=0,1,2 study=b")

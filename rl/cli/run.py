@@ -128,6 +128,8 @@ def _show_plan(plan: Sequence[Entry], title: str) -> None:
         print(title)
         text.show(text.table(["task", "arm", "seeds", "done", "to run"], rows))
         print(f"To run: {sum(missing):,} of {sum(len(entry.seeds) for entry in plan):,}")
+        if elsewhere := sum(len(entry.elsewhere) for entry in plan):
+            print(f"Done in another study, and so to be copied: {elsewhere:,}")
 
 
 def _show_results(plan: Sequence[Entry]) -> bool:
