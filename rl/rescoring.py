@@ -14,7 +14,7 @@ from rl.config.words import parse
 from rl.errors import InputError, RunError, cause, warn
 from rl.store import extras, files, listing
 from rl.store.catalog import Row
-from rl.store.filters import current, scan
+from rl.store.filters import finished, scan
 from rl.store.names import to_stored
 from rl.trained import Trained
 from rl.training.evaluate import Evaluator
@@ -32,7 +32,7 @@ def rescore(
     changes = dict(map(_change, words))
     name = name or _name(episodes, changes)
     every = scan(root, filters)
-    rows = [x for x in current(every, root, filters) if x["status"] == "finished"]
+    rows = finished(every, root, filters)
     _check_name(name, episodes, changes, rows, every)
     refusals: dict[tuple[str, ...], str] = {}
     scored = False
@@ -54,9 +54,7 @@ def rescore(
             scored = True
             yield names | {"metric": name, **found, "final_return": row["final_return"]}
     if not scored:
-        raise InputError(
-            next(iter(refusals.values()), f"no finished run matches {' '.join(filters)}".strip())
-        )
+        raise InputError(next(iter(refusals.values())))
     for (_, task, label), reason in refusals.items():
         warn(f"{task}, {label} is left out: {reason}")
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from rl.cli import Parser
 from rl.errors import InputError
-from rl.store.filters import current, folder_and_filters, scan
+from rl.store.filters import finished, folder_and_filters, scan
 from rl.trained import Trained
 from rl.view import play, text
 
@@ -28,10 +28,7 @@ def main(argv: list[str]) -> int:
     if args.gif and not args.gif.parent.is_dir():
         raise InputError(f"there is no folder {args.gif.parent}")
     folder, filters = folder_and_filters(args.words)
-    rows = current(scan(folder, filters), folder, [*filters, "status=finished"])
-    if not rows:
-        raise InputError(f"no finished run matches {' '.join(filters)}".strip())
-    row = max(rows, key=lambda row: row["time"])
+    row = max(finished(scan(folder, filters), folder, filters), key=lambda row: row["time"])
     agent = Trained(row["path"], images=bool(args.gif or args.window))
     if agent.task.spec.sizes and getattr(agent.agent, "estimates_values", True):
         text.show(text.q_table(agent.task.mdp, agent.q_table(), args.rows))

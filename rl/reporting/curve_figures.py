@@ -48,26 +48,19 @@ def plot_curves(
         at, values = curves.logged(arm, tag, axis)
         return at, curves.smoothed(values, style.smooth or 1)
 
-    drawn, every = _lines(ax, style, runs, curve, tag)
+    drawn = _lines(ax, style, runs, curve, tag)
     drawn.caption += f" Each run is smoothed over {style.smooth} points." * (
         (style.smooth or 1) > 1
     )
+    n_arms = len(drawn.entries)
     floor = runs.get("task.regret_floor", pd.Series()).max() if tag == "exact/regret" else 0
     marks = [(floor, "regret of Q*'s own policy")] if floor > 0 else []
     for y, text in [(0, "no bias")] if tag == "exact/q_bias" else marks:
         drawn.entries.append((ax.axhline(y, color="0.3", linewidth=0.8, linestyle=":"), text))
     ax.set_xlabel(AXES[axis])
     if axis == "seconds":  # methods differ by orders of magnitude
-        times = np.concatenate([line.get_xdata() for line in ax.lines[: len(every)]])
+        times = np.concatenate([line.get_xdata() for line in ax.lines[:n_arms]])
         log_scale(ax, "x", times[times > 0].min(initial=times.max()) / 1.2, 1.2 * times.max())
-    means = np.concatenate(every)
-    if tag == "train/loss" and means.min() > 0 and means.max() > 30 * means.min():
-        # A table's loss falls without end. An arm that blows up must not raise this floor.
-        lowest = 1e-6 * min(each.max() for each in every if len(each))
-        least, most = ax.dataLim.intervaly
-        log_scale(ax, "y", bottom := max(means.min(), lowest) / 2, max(3 * means.max(), most))
-        drawn.caption = drawn.caption.replace(HIGHEST_CUT, "").replace(LOWEST_CUT, "")
-        drawn.caption += LOWEST_CUT * bool(least < bottom)
     return drawn
 
 
@@ -84,7 +77,7 @@ def plot_episodes(runs: pd.DataFrame, column: str = "return", *, ax: Axes, style
         windows.update([round(window * at[-1] / len(at))] if len(at) else [])
         return at, curves.smoothed(values, window)
 
-    drawn = _lines(ax, style, runs, curve, column)[0]
+    drawn = _lines(ax, style, runs, curve, column)
     if max(windows) > 1:
         span = " to ".join(f"{n:,}" for n in sorted({min(windows), max(windows)}))
         drawn.caption += f" Each run is smoothed over its last {span} episodes."
@@ -129,10 +122,7 @@ def overview(
     return Drawn(" ".join(dict.fromkeys(sentences)), [(h, text) for text, h in entries.items()])
 
 
-def _lines(
-    ax: Axes, style: Style, runs: pd.DataFrame, curve: Curve, what: str
-) -> tuple[Drawn, list[Array]]:
-    """Also gives each arm's middle line."""
+def _lines(ax: Axes, style: Style, runs: pd.DataFrame, curve: Curve, what: str) -> Drawn:
     drawn, middles, kinds, absent = Drawn(), [], [], []
     arms = list(one_task(runs).groupby("arm", sort=False))
     for arm, of_arm in arms:
@@ -167,7 +157,6 @@ def _lines(
             f"{BANDS['bootstrap']} An arm with under ten seeds has a thin line for each seed."
         )
     drawn.caption += f" There is no such curve for {listing(absent)}." * bool(absent)
-    drawn.caption += _zoom(ax, middles)
     title = plain(style.shown.task(runs.task.iloc[0]), room(ax, style))
     ax.set(ylabel=plain(style.shown.tag(what), max(16, int(0.62 * room(ax, style)))), title=title)
     ax.xaxis.set_major_locator(
@@ -176,13 +165,19 @@ def _lines(
     ax.xaxis.set_major_formatter(FuncFormatter(lambda x, _: short(x)))
     ax.set_xmargin(0.02)
     plain_ticks(ax)
-    return drawn, middles
+    drawn.caption += _fit_y(ax, middles, what == "train/loss")
+    return drawn
 
 
-def _zoom(ax: Axes, middles: list[Array]) -> str:
+def _fit_y(ax: Axes, middles: list[Array], is_loss: bool) -> str:
     """A few wild early values would flatten the rest. Gives a sentence for the caption."""
     every, late = np.concatenate(middles), np.concatenate([x[len(x) // 12 :] for x in middles])
     span, (least, most) = np.ptp(late), ax.dataLim.intervaly
+    if is_loss and 0 < 30 * every.min() < every.max():
+        # A table's loss falls without end. An arm that blows up must not raise this floor.
+        bottom = max(every.min(), 1e-6 * min(each.max() for each in middles)) / 2
+        log_scale(ax, "y", bottom, max(3 * every.max(), most))
+        return LOWEST_CUT * bool(least < bottom)
     if span and every.min() < late.min() - 6 * span:
         ax.set_ylim(late.min() - 0.5 * span, most + 0.1 * span)
         return LOWEST_CUT

@@ -72,16 +72,14 @@ def report(
         name: each.all_metrics(table[table.study == name]) for name, each in experiments.items()
     }
     arms = list(table.arm.unique())
-    labels = {Names().arm(x): x for x in arms} | {x: x for x in [*arms, *style.names.values()]}
-    baseline, style = labels.get(baseline, baseline), style.by_label(labels)
+    labels = _spellings(arms) | {name: name for name in style.names.values()}
+    style = style.by_label(labels)
     style.check(arms, [*others, *(name for each in metrics.values() for name in each)])
     table, rest = style.arrange(table)
-    if f"{baseline} (imported)" in arms and baseline not in arms:
-        baseline = f"{baseline} (imported)"
-    if baseline is not None and (baseline := style.names.get(baseline, baseline)) not in set(
-        table.arm
-    ):
-        raise unknown("baseline arm", baseline, table.arm)
+    if baseline is not None:
+        label = labels.get(baseline, baseline)
+        if (baseline := style.names.get(label, label)) not in set(table.arm):
+            raise unknown("baseline arm", baseline, table.arm)
     if x == "seconds" and not any(seconds_at(path, np.zeros(1)) is not None for path in table.path):
         raise InputError("these runs did not record their training time, so x cannot be seconds")
     if command is None:
@@ -123,6 +121,12 @@ def report(
         beside = _left_out(rows, group), [row for row in rows if row["study"] == f"{name}-tuning"]
         pages.append(Page(found, listed, *beside, look, x, command, Folder(Path(out) / name)))
     return [page.write(workers) for page in pages]
+
+
+def _spellings(arms: Sequence[str]) -> dict[str, str]:
+    """An arm may be given by its label, as a report shows it, or without "(imported)"."""
+    ways = Names().arm, lambda arm: arm.removesuffix(" (imported)"), str
+    return {spelled(arm): arm for spelled in ways for arm in arms}
 
 
 def _experiment(

@@ -51,6 +51,13 @@ def current(rows: Sequence[Row], root: str | Path, filters: Sequence[str]) -> li
     return distinct([row for row in select(rows, filters) if not any(map(row.get, hidden))])
 
 
+def finished(rows: Sequence[Row], root: str | Path, filters: Sequence[str]) -> list[Row]:
+    """Those of `current` that have an agent to play."""
+    if found := [row for row in current(rows, root, filters) if row["status"] == "finished"]:
+        return found
+    raise InputError(f"no finished run matches {' '.join(filters)}".strip())
+
+
 def listed(root: str | Path, filters: Sequence[str]) -> list[Row]:
     """Those that pass, with older versions and tuning runs too."""
     rows = [row for row in select(scan(root, filters, quick=True), filters) if not row["copy"]]
