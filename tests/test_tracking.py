@@ -7,7 +7,7 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
-from support import final, results, run, start, stop_after, write
+from support import final, results, run, start, stop_after, tdlab, write
 
 import rl
 from rl.cli import eval as eval_command
