@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import CUSTOM, launch, results, run, stamps, stop_after, tdlab, train, wait_for
+from support import CUSTOM, launch, results, run, stamps, stop_after, tdlab, train, wait_for, write
 
 import rl
 
@@ -98,6 +98,32 @@ def test_ctrl_c_leaves_resumable_runs_and_no_worker(seeds, request):
     runs = rl.load_runs()
     assert set(runs.status) == {"interrupted"}
     assert all(Path(path, "checkpoint.pkl").exists() for path in runs.path)
+
+
+def test_a_run_that_cannot_be_stored_does_not_undo_those_before_it(monkeypatch):
+    monkeypatch.setattr("rl.runner.job.GROUP_SECONDS", 1e9)
+    write(Path(run("agent=sarsa steps=100 seed=99").path[0]).with_name("seed_5"), "in the way")
+    with pytest.raises(rl.RunError, match="seed_5"):
+        run("agent=sarsa steps=100 seed=range(8)")
+    assert sorted(rl.load_runs("runs", "status=finished").seed) == [0, 1, 2, 3, 4, 99]
+
+
+CRASH = """
+import os
+from rl.runner import job
+
+begin, job.GROUP_SECONDS = job.begin, 1e9
+job.begin = lambda arm, seed, *a, **k: os._exit(9) if seed == 3 else begin(arm, seed, *a, **k)
+"""
+
+
+def test_a_crash_among_brief_runs_fails_only_the_run_that_crashed(monkeypatch):
+    write("site/sitecustomize.py", CRASH)
+    monkeypatch.syspath_prepend("site")  # which the workers inherit
+    monkeypatch.setattr("rl.runner.sweep.QUICK_SECONDS", 0)
+    with pytest.warns(rl.StoreWarning, match="status 9"):
+        runs = run("agent=sarsa steps=100 seed=range(12) workers=1")
+    assert runs.query("status != 'finished'").seed.tolist() == [3]
 
 
 def test_only_missing_runs_are_made():

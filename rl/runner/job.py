@@ -179,7 +179,9 @@ def _attempt(
     stores = writer.run, arm.starts.get(seed), arm.starts and arm.starts[seed].parent
     outside = (path for path in read if path.parent not in stores)
     writer.record["data"] = reads.digests(outside) | arm.data
-    commits.enter_context(writer.closing(status, final, seconds=stopwatch.seconds, **outcome))
+    # A callback is not told of a later run's exception, which would undo this run.
+    commits.callback((commit := ExitStack()).close)
+    commit.enter_context(writer.closing(status, final, seconds=stopwatch.seconds, **outcome))
     return status
 
 

@@ -1,5 +1,5 @@
 """Local workers. They are fresh interpreters, so they start alike on every system, never
-inherit a thread's locks, and never run the user's script again. A dead one costs one run.
+inherit a thread's locks, and never run the user's script again. A dead one costs one run at most.
 """
 
 import os
@@ -134,11 +134,12 @@ def run(
                 workers.remove(worker)
                 worker.dismiss()
                 cause = worker.cause_of_death()
-                if worker.runs:
+                # Built-in runs end in groups, so the one at fault is known only if it was alone.
+                if worker.runs and (len(worker.runs) == 1 or not worker.runs[0][0].built_in):
                     arm, seed = worker.runs.popleft()
                     arm.record_failure(seed, cause)
                     progress.ended(worker, arm, "failed")
-                    waiting.extendleft((arm, [seed]) for arm, seed in reversed(worker.runs))
+                waiting.extendleft((arm, [seed]) for arm, seed in reversed(worker.runs))
 
 
 def _stop(workers: list[_Worker]) -> None:
