@@ -62,6 +62,7 @@ class Spec:
     # Whether the task gives a mask at each step. Each row of `legal` is then the latest for its
     # state, or, on a continuous task, the mask follows each observation's `width` values.
     masked: bool = False
+    measured: Any = False  # which values' bounds come from random play, and not from the task
 
     def __post_init__(self) -> None:
         if self.legal is not None:

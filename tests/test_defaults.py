@@ -81,6 +81,13 @@ def test_a_signal_that_grows_far_past_what_the_trial_saw_does_not_swamp_the_netw
     assert abs(x[1]) < 0.1 and abs(x).max() < 30 and (np.diff(x) > 1).all()
 
 
+def test_declared_bounds_scale_a_value_linearly_however_far_it_goes():
+    """As in 0.1.0, whose stored agents rely on it."""
+    words = "env=gym env.id=scaled:Beacon agent.normalize=true"
+    features = start(words, compile=False).agent.features
+    assert features.encode(np.float32([[50, 50]])).tolist() == [[99, 99]]
+
+
 def test_a_task_in_awkward_units_is_learned():
     words = "env=gym env.id=scaled:Dock +env.kwargs.shift=5 steps=30000 eval.episodes=30"
     assert train(words).points[-1]["eval/return"] > -25  # the time limit is 100

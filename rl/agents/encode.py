@@ -81,7 +81,7 @@ class ArrayFeatures(NamedTuple):
     width: int
     centre: Array
     scale: Array
-    magnified: Array  # the places whose scale is above 1
+    magnified: Array  # the places whose range was measured, and is narrow
 
     def encode(self, obs: Array) -> Array:
         x = _scaled(obs, self.centre, self.scale)
@@ -101,7 +101,8 @@ def features_for(spec: Spec, normalize: bool = False) -> StateFeatures | ArrayFe
     """
     centre, scale = scaling(spec, normalize)
     if not spec.sizes:
-        return ArrayFeatures(spec.width, centre, scale, read_only(np.flatnonzero(scale > 1)))
+        magnified = read_only(np.flatnonzero((scale > 1) & spec.measured))
+        return ArrayFeatures(spec.width, centre, scale, magnified)
     legal = np.zeros((0, 0), bool) if spec.legal is None else spec.legal
     legal = legal if spec.masked else np.array(legal)  # the task keeps its masks up to date
     table = np.zeros((0, 0)) if spec.features is None else (spec.features - centre) * scale

@@ -31,4 +31,5 @@ class Findings(msgspec.Struct, frozen=True, omit_defaults=True):
             return spec
         counts, *columns = zip(*map(msgspec.structs.astuple, self.ranges))
         low, high, whole = (np.repeat(column, counts) for column in columns)
-        return replace(spec, low=low, high=high, whole=whole)
+        measured = np.not_equal((low, high), spec.bounds()).any(axis=0)
+        return replace(spec, low=low, high=high, whole=whole, measured=measured)

@@ -52,7 +52,7 @@ def survey_table(mdp: Mdp) -> Survey:
     )
 
 
-def survey_play(spec: Spec, declared: Spec, steps: Sequence[Transition], horizon: int) -> Survey:
+def survey_play(spec: Spec, steps: Sequence[Transition], horizon: int) -> Survey:
     """From random play, which may have seen little of the task."""
     outcomes = defaultdict(set)
     for t in steps:
@@ -76,7 +76,7 @@ def survey_play(spec: Spec, declared: Spec, steps: Sequence[Transition], horizon
         worst_reward=float(rewards.min()),
         idle=bool(np.median(abs(rewards)) == 0),
         random=any(len(each) > 1 for each in outcomes.values()),
-        ill_scaled=bool(spec.shape) and is_ill_scaled(spec, declared, steps),
+        ill_scaled=bool(spec.shape) and is_ill_scaled(spec, steps),
         codes=spec.width > 32 and spec.dtype == np.uint8 and bool(2 < high.max() < 32),
         image=is_image(spec),
     )

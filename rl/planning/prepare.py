@@ -19,7 +19,7 @@ from rl.config.inputs import read_inputs
 from rl.config.tree import Config, targets
 from rl.core import Transition
 from rl.envs.findings import Findings
-from rl.envs.task import Task, UserTask
+from rl.envs.task import Task
 from rl.errors import InputError, cause
 from rl.origin import provenance, sources
 from rl.origin.script import Script, gather
@@ -162,8 +162,7 @@ def _prepare(setup: Setup, needs_end: bool) -> Prepared:
             raise _explained(error, setup) from error
     if task.mdp:
         return Prepared(task, findings, defaults.survey_table(task.mdp), ends)
-    assert isinstance(task, UserTask)
-    survey = defaults.survey_play(task.spec, task.boundary.source.spec, steps, task.horizon)
+    survey = defaults.survey_play(task.spec, steps, task.horizon)
     return Prepared(task, findings, survey, ends or bool(twin), steps)
 
 

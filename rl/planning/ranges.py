@@ -61,7 +61,7 @@ def measure(spec: Spec, steps: Sequence[Transition]) -> tuple[Range, ...]:
     )
 
 
-def is_ill_scaled(spec: Spec, declared: Spec, steps: Sequence[Transition]) -> bool:
+def is_ill_scaled(spec: Spec, steps: Sequence[Transition]) -> bool:
     """Whether a network should get its values normalized.
 
     It should if they can be LARGE, or if that lessens the distortion of what was seen by GAIN.
@@ -78,9 +78,8 @@ def is_ill_scaled(spec: Spec, declared: Spec, steps: Sequence[Transition]) -> bo
     varying = (
         numbers & ~np.asarray(spec.whole) & np.isfinite(ends).all(axis=0) & (ends[1] > ends[0])
     )
-    guessed = (bounds != declared.bounds()).any(axis=0)
-    # Sparse codes would become dense, and a guessed range that is FAINT may be far too narrow.
-    if 2 * varying.sum() < spec.width or (guessed & (bounds[1] - bounds[0] < FAINT)).any():
+    # Sparse codes would become dense, and a measured range that is FAINT may be far too narrow.
+    if 2 * varying.sum() < spec.width or (spec.measured & (bounds[1] - bounds[0] < FAINT)).any():
         return False
     centre, scale = scaling(spec, True)
     return _distortion(ends[:, varying]) > GAIN * _distortion(((ends - centre) * scale)[:, varying])
