@@ -75,6 +75,7 @@ def load_code(arm: Arm) -> None:
         import torch
 
         torch.set_num_threads(1)  # the number of threads can change a result
+        torch.backends.cudnn.deterministic = True  # else a GPU's convolutions add in any order
     for module in arm.code.files:
         with suppress(Exception):  # an optional import; a needed one fails in the run
             importlib.import_module(module)
