@@ -6,6 +6,7 @@ import numpy as np
 
 from rl.core import Array, Observation, Spec
 from rl.jit import kernel, part
+from rl.jit.vector import read_only
 
 
 @kernel
@@ -55,9 +56,7 @@ Mask = NoMask | StateMask | ArrayMask
 
 def mask_for(spec: Spec) -> Mask:
     if not spec.masked:
-        none = np.zeros(0, bool)
-        none.flags.writeable = False  # so that it is not stored
-        return NoMask(none)
+        return NoMask(read_only(np.zeros(0, bool)))
     return ArrayMask(spec.width) if spec.legal is None else StateMask(spec.legal)
 
 

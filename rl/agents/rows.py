@@ -7,6 +7,7 @@ import numpy as np
 from rl.core import Array, Spec
 from rl.errors import InputError
 from rl.jit import kernel, part
+from rl.jit.vector import read_only
 
 MAX_TABLE = 20_000_000
 UNBOUNDED = 3.0  # the range that bins cover where the task states none
@@ -64,8 +65,7 @@ def rows_for(spec: Spec, bins: int) -> States | Bins:
     for own in whole, whole & (high - low < bins):
         counts = np.where(own, high - low + 1, bins).astype(np.int64)
         if np.log(counts).sum() + np.log(spec.n_actions) <= np.log(MAX_TABLE + 0.5):
-            counts.flags.writeable = False
-            return Bins(int(counts.prod()), counts, low - own / 2, high + own / 2)
+            return Bins(int(counts.prod()), read_only(counts), low - own / 2, high + own / 2)
     raise InputError(
         f"{bins} bins on each of {spec.width} dimensions is past the limit of {MAX_TABLE:,} "
         f"table entries; {'lower agent.bins or ' * (bins > 2 and spec.width < 22)}use agent=dqn"

@@ -42,10 +42,8 @@ def episodic(runs: pd.DataFrame, column: str) -> tuple[Array, Array]:
     sums = np.zeros((len(paths), len(edges) - 1))
     for row, path in zip(sums, paths):
         for start, chunk in files.episode_chunks(path, n):
-            first, stop = (
-                edges.searchsorted(start, "right") - 1,
-                edges.searchsorted(start + len(chunk)),
-            )
+            first = edges.searchsorted(start, "right") - 1
+            stop = edges.searchsorted(start + len(chunk))
             cuts = (edges[first:stop] - start).clip(0)
             row[first:stop] += np.add.reduceat(chunk[column].astype(float), cuts)
     return edges[1:], sums / np.diff(edges)

@@ -114,9 +114,8 @@ def difference(a: Array, b: Array, family: int = 1) -> Difference:
     if p < 20 / resamples and more > resamples:  # it must be able to survive Holm's correction
         p = _permutation_p(tested, len(a), more)
     if more < 100 * family and p * max(more, resamples) <= 2 and min(len(a), len(b)) > 50:
-        x, y = np.split(
-            tested, [len(a)]
-        )  # past what splits can show, so many seeds give a normal t
+        # This is past what splits can show, but so many seeds give a normal t.
+        x, y = np.split(tested, [len(a)])
         error = math.sqrt(x.var(ddof=1) / len(x) + y.var(ddof=1) / len(y) + 1e-9)
         p = min(p, 2 * float(special.ndtr(-abs(x.mean() - y.mean()) / error)))
     return Difference(*estimate, p, sign, seeds_needed(a, b, family))

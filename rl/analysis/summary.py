@@ -50,10 +50,8 @@ def estimates(
         }
         numbers = [np.nan] * 7
         if n:
-            (mean, low, high), (floor, top) = (
-                stats.mean_interval(values),
-                bounds(*keys[:2], keys[3]),
-            )
+            mean, low, high = stats.mean_interval(values)
+            floor, top = bounds(*keys[:2], keys[3])
             low, high = np.maximum(low, min(floor, mean)), np.minimum(high, max(top, mean))
             deviation = values.std(ddof=1) if n > 1 else np.nan
             numbers = [mean, low, high, stats.iqm(values), deviation, values.min(), values.max()]

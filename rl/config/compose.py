@@ -62,10 +62,8 @@ class _Loader(ConfigLoaderImpl):
 class Composer:
     def __init__(self, config_dirs: Sequence[str | Path] = (), name: str | None = None) -> None:
         own = [Path(each).resolve() for each in config_dirs]
-        self.dirs, self.name = (
-            [*own, sources.shipped("conf")],
-            name or PRIMARY,
-        )  # the first one wins
+        self.dirs = [*own, sources.shipped("conf")]  # the first one wins
+        self.name = name or PRIMARY
         version.setbase(None)
         setup_globals()
         JobRuntime().set("name", "tdlab")

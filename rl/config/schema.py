@@ -137,10 +137,8 @@ def convert(key: str, value: Any, kind: Any) -> Any:
         return _target(key, value)
     if kind is inspect.Parameter.empty or mentions(kind, Callable):
         kind = Any
-    if (
-        isinstance(kind, type) and issubclass(kind, Ramp) and isinstance(value, int | float)
-    ):  # a constant
-        value = {"start": value, "end": value}
+    if isinstance(kind, type) and issubclass(kind, Ramp) and isinstance(value, int | float):
+        value = {"start": value, "end": value}  # a constant
     try:
         return _listed(msgspec.to_builtins(msgspec.convert(value, kind, strict=False)))
     except msgspec.ValidationError as error:

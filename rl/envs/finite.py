@@ -10,6 +10,7 @@ import numpy as np
 from rl.core import Array, Spec
 from rl.errors import InputError
 from rl.jit import bind, kernel, optional_kernel, part
+from rl.jit.vector import read_only
 
 MAX_STATES = 250_000
 MAX_PAIRS = 4_000_000
@@ -131,13 +132,7 @@ def make_tables(start: Array, n_actions: int, outcomes: Any) -> Tables:
     first = np.r_[0, np.cumsum(np.bincount(pair, minlength=len(start) * n_actions))]
     starts = np.flatnonzero(start)
     arrays = first, following.astype(np.int64), prob, reward, noise, done > 0, starts, start[starts]
-    return Tables(n_actions, *map(_frozen, arrays))
-
-
-def _frozen(array: Array) -> Array:
-    array = np.ascontiguousarray(array)
-    array.flags.writeable = False  # so checkpoints leave it out
-    return array
+    return Tables(n_actions, *(read_only(np.ascontiguousarray(x)) for x in arrays))
 
 
 @kernel

@@ -72,10 +72,8 @@ def placed(
                 f"{remedy}, or remove that run"
             )
         content = text_digest(repr((log.points(), log.episodes.tobytes())))
-        taken[seed], origins[seed] = (
-            log,
-            {"source": log.source, "files": log.files, "digest": content, "mark": mark},
-        )
+        taken[seed] = log
+        origins[seed] = {"source": log.source, "files": log.files, "digest": content, "mark": mark}
         config = record["config"] | budget | {"seed": seed}
         yield run, record | {"config": config, "imported": origins[seed]}, log
 

@@ -140,7 +140,7 @@ overload(prefetch)(lambda array, row: lambda array, row: _prefetch(array, row))
 
 
 def read_only(array: Array) -> Array:
-    """The same array, which then refuses to be written to."""
+    """The same array, which then refuses to be written to. Checkpoints leave it out."""
     array.flags.writeable = False
     return array
 

@@ -103,10 +103,8 @@ def plot_profiles(
     """Across tasks, the share of runs that reach each normalised score."""
     if not (arms := across.normalized(runs, at_step, references)):
         raise NothingToDraw(NOTHING)
-    every, rng = (
-        np.concatenate([x for tasks in arms.values() for x in tasks]),
-        np.random.default_rng(0),
-    )
+    every = np.concatenate([x for tasks in arms.values() for x in tasks])
+    rng = np.random.default_rng(0)
     levels = np.linspace(np.clip(every.min(), -1, 0), max(1, every.max()), 201)
     drawn = Drawn(f"The line is the share of runs that reach a score, and the band {INTERVAL}.")
     for arm, tasks in arms.items():

@@ -65,10 +65,8 @@ def _of_task(found: Evidence, task: str) -> str:
     if (task, found.headline) in found.ties:
         same = number(found.ties[task, found.headline])
         return alike.strip() or f"{place}, every run has the same {what}, {same}."
-    start, means = (
-        alike or f"{place}, ",
-        {arm: x[0].rstrip("*") for arm, x in _column(found, task).items()},
-    )
+    start = alike or f"{place}, "
+    means = {arm: x[0].rstrip("*") for arm, x in _column(found, task).items()}
     best, rest = rows.iloc[0], [*stands.ahead, *stands.behind, *stands.level]
     if rows.n_unsolved.sum() == rows.n.sum():
         return f"{start}no run reaches the threshold."
@@ -77,17 +75,10 @@ def _of_task(found: Evidence, task: str) -> str:
         return f"{start}{names.arm(best.arm)} scores {means[best.arm]} {seeds} ({what})."
     word = "best" if found.metrics[found.headline].direction else "highest"
     lead = f"{start}{names.arm(best.arm)} has the {word} {what}, {means[best.arm]}"
-    if (
-        len(
-            equal := list(
-                rows.arm[(rows["mean"] == best["mean"]) & (rows.n_diverged == best.n_diverged)]
-            )
-        )
-        > 1
-    ):
-        lead = (
-            f"{start}{listing(map(names.arm, equal), 3)} share the {word} {what}, {means[best.arm]}"
-        )
+    equal = rows.arm[(rows["mean"] == best["mean"]) & (rows.n_diverged == best.n_diverged)]
+    if len(equal) > 1:
+        leaders = listing(map(names.arm, equal), 3)
+        lead = f"{start}{leaders} share the {word} {what}, {means[best.arm]}"
         if not (stands.behind or stands.ahead):
             return f"{lead}. No difference is clear."
         if not stands.has_baseline:

@@ -101,11 +101,8 @@ def add_legend(ax: Axes, entries: Sequence[tuple[Any, str]], style: Style, inche
 def finish(axes: Sequence[Axes], drawn: Drawn, style: Style) -> Figure:
     """Lays the panels out in one pass, with the legend below them."""
     figure: Any = axes[0].figure
-    renderer, width, columns = (
-        figure.canvas.get_renderer(),
-        style.width,
-        columns_for(len(axes), style),
-    )
+    renderer = figure.canvas.get_renderer()
+    width, columns = style.width, columns_for(len(axes), style)
     margins = []  # left, right, below and above each panel
     for ax in axes:
         dress(ax, style)

@@ -151,10 +151,8 @@ class Page:
         baseline = found.baseline if found.baseline in set(runs.arm) else None
         given = {x: pair for x, pair in found.experiment.references.items() if x in set(runs.task)}
         pairs = references(runs, given)
-        iqm, beats = (
-            across.aggregate(runs, at_step, pairs),
-            across.improvement(runs, baseline, at_step),
-        )
+        iqm = across.aggregate(runs, at_step, pairs)
+        beats = across.improvement(runs, baseline, at_step)
         self.folder.csv("aggregate", iqm)
         self.folder.csv("improvement", beats)
         yield Block("h2", "Across tasks")
@@ -169,10 +167,7 @@ class Page:
             text += f" Left out for lack of scores on some task: {listing(map(names.arm, absent))}."
         yield Block("p", text.strip())
         best = list(iqm.sort_values("iqm", ascending=False, kind="stable").arm) or list(everywhere)
-        drawn, scaled = (
-            runs[runs.arm.isin([*best[:MAX_DRAWN], baseline])],
-            {"references": pairs},
-        )
+        drawn, scaled = runs[runs.arm.isin([*best[:MAX_DRAWN], baseline])], {"references": pairs}
         plots: dict[str, tuple[Any, dict[str, Any]]] = {
             "aggregate": (across_figures.plot_aggregate, scaled | {"at_step": at_step}),
             "improvement": (
@@ -213,10 +208,8 @@ class Page:
         trials = []
         for (task, arm), runs in self.found.runs.groupby(["task", "arm"], sort=False):
             if (stored := search_figure.notes_of(runs)).search:
-                name, draw = (
-                    self.folder.name("figures", f"{task}_search_{arm}"),
-                    partial(search_figure.trials, runs),
-                )
+                name = self.folder.name("figures", f"{task}_search_{arm}")
+                draw = partial(search_figure.trials, runs)
                 yield Block("figure", Drawing(name, draw, self.style, len(stored.tuned)))
                 for i, trial in enumerate(stored.search["trials"]):
                     values = {key: spell(x) for key, x in trial["values"].items()}

@@ -36,10 +36,8 @@ def standing(
         return Standing(rows, "", [], [], [], set(), np.nan)
     results = {}
     for x in tests.itertuples():
-        results[x.arm_a, x.arm_b], results[x.arm_b, x.arm_a] = (
-            (sign * x.found, x.could),
-            (-sign * x.found, x.could),
-        )
+        results[x.arm_a, x.arm_b] = sign * x.found, x.could
+        results[x.arm_b, x.arm_a] = -sign * x.found, x.could
     arms = [arm for arm in rows.arm if arm in merit.index]
     base = rows.arm.iloc[0]
     if not all((arm, base) in results for arm in arms[1:]):

@@ -135,13 +135,8 @@ def _prepare(check: Check, scratch: Path, trace: Trace) -> None:
     # An arm whose config depends on the seed has files to compare for each.
     others = check.folder.records() if "by_seed" in record else ()
     try:
-        preparer, choices = (
-            _Recalling(run, record),
-            [
-                _choice(x, str(run.parents[2]))
-                for x in (record, *(x for x in others if x != record))
-            ],
-        )
+        preparer, records = _Recalling(run, record), [record, *(x for x in others if x != record)]
+        choices = [_choice(each, str(run.parents[2])) for each in records]
         preparer.finder.own.add(check.study.name)
         entry = make_entry(check.row["arm_id"], choices, preparer, trace)
     except InputError as error:

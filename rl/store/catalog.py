@@ -131,10 +131,8 @@ def _stand_in(name: str, sample: files.Record) -> files.Record:
 
 
 def _row(run: str, record: files.Record, config: Config, notes: Notes) -> Row:
-    added, final = (
-        extras.read(run),
-        record.get("final", {}) if record["status"] == "finished" else {},
-    )
+    added = extras.read(run)
+    final = record.get("final", {}) if record["status"] == "finished" else {}
     row = {
         "run": "/".join(run.rsplit(os.sep, 3)[-3:]),
         "study": "",

@@ -49,9 +49,8 @@ def lines(rows: Sequence[Row], by_seed: bool, order: Order | None, top: int | No
         return found
     is_score, by_task = order.name not in ("date", "seconds"), defaultdict(list)
     column = "time" if order.name == "date" else order.name
-    for line, (first, *_) in zip(
-        found, groups.values()
-    ):  # two studies may use one label for two tasks
+    for line, (first, *_) in zip(found, groups.values()):
+        # By its keys, since two studies may use one label for two tasks.
         task = [x for x in first.items() if is_task_key(x[0])] if is_score else []
         by_task[repr(sorted(task))].append(line)
 

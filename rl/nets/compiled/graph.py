@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from rl.core import Array
 from rl.jit import part
+from rl.jit.vector import read_only
 from rl.nets.compiled import activations
 from rl.nets.compiled.layers import ACTIVATION, ADD, GATHER, LAYER, LINEAR, MEAN, NONE, NORM
 from rl.nets.compiled.noise import NOISY
@@ -159,14 +160,9 @@ class Graph:
         table = np.array(
             [tuple(x.get(name, 0) for name in LAYER.names or ()) for x in layers], LAYER
         )
-        arrays = (
-            table,
-            np.concatenate(self._indices).astype(np.uint32),
-            np.array(self._noisy, NOISY),
-        )
-        for array in arrays:
-            array.flags.writeable = False  # so that it is not stored
-        return Program(*arrays, self._width, y.size)
+        indices = read_only(np.concatenate(self._indices).astype(np.uint32))
+        noisy = read_only(np.array(self._noisy, NOISY))
+        return Program(read_only(table), indices, noisy, self._width, y.size)
 
     def _value(self, shape: tuple[int, ...]) -> Value:
         size = math.prod(shape)
