@@ -143,7 +143,7 @@ def places_for(spec: Spec, bins: int, tilings: int, max_tiles: int) -> OneRow | 
         strides = np.cumprod([1, *extents[:-1]])
     arrays = counts, low - own / 2, high + own / 2, shifts, strides
     for array in arrays:
-        array.flags.writeable = False  # so that it is not stored
+        read_only(array)
     return Tiles(share * tilings, tilings, *arrays, hashed)
 
 

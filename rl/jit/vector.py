@@ -10,7 +10,7 @@ from numba.core.types import UniTuple
 from numba.extending import intrinsic, overload
 
 from rl.core import Array
-from rl.jit import kernel, shared_kernel
+from rl.jit import kernel, reordering_kernel, shared_kernel
 
 f32 = np.float32
 Vector = Annotated[Array, float32[::1]]
@@ -29,6 +29,27 @@ def exp(x: f32) -> f32:
     series = f32(1 / 24) + r * (f32(1 / 120) + r * (f32(1 / 720) + r * f32(1 / 5040)))
     series = f32(1) + r * (f32(1) + r * (f32(1 / 2) + r * (f32(1 / 6) + r * series)))
     return series * np.int32((f32(rounded).view(np.int32) << 23) + (127 << 23)).view(f32)
+
+
+@reordering_kernel
+def total(x: Array) -> f32:
+    result = f32(0)
+    for i in range(len(x)):
+        result += x[i]
+    return result
+
+
+@kernel
+def mean(x: Array) -> f32:
+    return total(x) / f32(len(x))
+
+
+@reordering_kernel
+def dot(x: Array, y: Array) -> f32:
+    result = f32(0)
+    for i in range(len(x)):
+        result += x[i] * y[i]
+    return result
 
 
 @kernel

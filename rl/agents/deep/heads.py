@@ -7,7 +7,7 @@ import numpy as np
 from rl.agents.deep.losses import Loss
 from rl.core import Array, Clock
 from rl.jit import kernel, part, reordering_kernel
-from rl.jit.vector import Doubles, Matrix, borrowed, exp, f32, flat
+from rl.jit.vector import Doubles, Matrix, borrowed, dot, exp, f32, flat, mean, total
 
 ZERO, HALF, ONE = f32(0), f32(0.5), f32(1)
 
@@ -94,7 +94,7 @@ def _fill_softmax(z: Array, p: Array) -> Array:
     for k in range(len(every)):
         every[k] = exp(every[k])
     for i in range(len(z)):
-        sums[i] = _total(p[i])
+        sums[i] = total(p[i])
         for j in range(z.shape[1]):
             p[i, j] *= ONE / sums[i]
     return tops + np.log(sums)
@@ -108,27 +108,11 @@ def _top(x: Array) -> f32:
     return top
 
 
-@reordering_kernel
-def _total(x: Array) -> f32:
-    total = ZERO
-    for i in range(len(x)):
-        total += x[i]
-    return total
-
-
-@reordering_kernel
-def _inner(x: Array, y: Array) -> f32:
-    total = ZERO
-    for i in range(len(x)):
-        total += x[i] * y[i]
-    return total
-
-
 @kernel
 def _expectations(z: Array, support: Array) -> Array:
     p, means = _softmax(z)[0], np.empty(len(z), f32)
     for i in range(len(z)):
-        means[i] = _inner(p[i], support)
+        means[i] = dot(p[i], support)
     return means
 
 
@@ -153,7 +137,7 @@ def _project(p: Array, reward: Array, discount: Array, support: Array) -> Array:
 def _cross_entropy(z: Array, masses: Array) -> tuple[Array, Array]:
     (p, normalizers), losses = _softmax(z), np.empty(len(z))
     for i in range(len(z)):
-        losses[i] = normalizers[i] - _inner(masses[i], z[i])
+        losses[i] = normalizers[i] - dot(masses[i], z[i])
     return losses, p - masses
 
 
@@ -174,7 +158,7 @@ class Quantile(NamedTuple):
 def _means(z: Array) -> Array:
     means = np.empty(len(z), f32)
     for i in range(len(z)):
-        means[i] = _total(z[i]) / f32(z.shape[1])
+        means[i] = mean(z[i])
     return means
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from rl.core import Array
 from rl.jit import kernel, optional_kernel
 from rl.jit.matmul import matmul, matmul_transposed, transpose
-from rl.jit.vector import borrowed, copy, f32, flat, matrix
+from rl.jit.vector import borrowed, copy, f32, flat, matrix, mean
 from rl.nets.compiled.activations import activate
-from rl.nets.compiled.norm import mean, norm, norm_back
+from rl.nets.compiled.norm import norm, norm_back
 
 LINEAR, GATHER, NORM, ACTIVATION, ADD, MEAN = range(6)
 NONE = -1

@@ -8,17 +8,9 @@ import numpy as np
 
 from rl.core import Array
 from rl.jit import kernel, optional, optional_kernel, reordering_kernel
-from rl.jit.vector import f32
+from rl.jit.vector import dot, f32, mean
 
 ZERO, ONE = f32(0), f32(1)
-
-
-@reordering_kernel
-def mean(x: Array) -> f32:
-    total = ZERO
-    for i in range(len(x)):
-        total += x[i]
-    return total / f32(len(x))
 
 
 @reordering_kernel
@@ -71,7 +63,7 @@ def norm_back(
         scales[i] = scale
     _back_through_gain(dx, gain, dy, d_gain, d_bias)
     for i in range(n):
-        means[i], alongs[i] = mean(dy[i]), _dot(dy[i], dx[i])
+        means[i], alongs[i] = mean(dy[i]), dot(dy[i], dx[i])
     for i in range(n):
         centre, along, scale = means[i], alongs[i], scales[i]
         for j in range(width):
@@ -89,11 +81,3 @@ def _back_through_gain(z: Array, gain: Array, dy: Array, d_gain: Array, d_bias: 
             d_gain[j] += dy[i, j] * z[i, j]
         for j in range(len(gain)):  # one loop for both would not be vectorised on short rows
             dy[i, j] *= gain[j]
-
-
-@reordering_kernel
-def _dot(a: Array, b: Array) -> f32:
-    total = ZERO
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
