@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 import torch
-from support import results, run, stop_after, tdlab, write
+from support import CUSTOM, results, run, stop_after, tdlab
 
 import rl
 
@@ -15,14 +15,6 @@ pytestmark = [NEEDS_GPU, pytest.mark.slow]
 SHORT = "eval.every=1e9 eval.episodes=2"
 DQN = f"agent.learning_starts=50 agent.train_every=1 steps=300 {SHORT}"
 PQN = f"agent=pqn agent.n_envs=8 agent.rollout_steps=8 agent.minibatches=2 steps=320 {SHORT}"
-OWN = """
-from torch import nn
-
-def network(shape, out_features):
-    first = nn.Conv2d(shape[0], 64, 3, padding=1), nn.BatchNorm2d(64), nn.ReLU()
-    second = nn.Conv2d(64, 64, 3, padding=1), nn.ReLU(), nn.Dropout(0.1), nn.Flatten()
-    return nn.Sequential(*first, *second, nn.Linear(64 * shape[1] * shape[2], out_features))
-"""
 
 
 @pytest.mark.parametrize("words", [DQN, f"agent=qr_dqn {DQN}", PQN])
@@ -41,19 +33,17 @@ def test_a_gpu_learns_the_values_that_the_compiled_backend_does(words):
         f"env=cartpole agent=rainbow {DQN}",
         f"env=minatar {DQN}",
         f"env=minatar {PQN}",
-        f"env=minatar agent.network=own.network agent.batch_size=128 {DQN}",
+        f"env=minatar agent.network=convolved.network agent.batch_size=128 {DQN}",
     ],
 )
 def test_a_run_on_a_gpu_repeats_after_a_stop_and_in_a_worker(words, monkeypatch):
-    write("own.py", OWN)
-    monkeypatch.syspath_prepend(".")
     words = f"{words} device=cuda"
     run(f"{words} out=whole")
     stop_after(f"{words} out=stopped", 150, monkeypatch)
     run(f"{words} out=stopped")
     assert results("stopped") == results("whole")
-    tdlab(f"run -m {words} seed=0,1 workers=2 out=swept")
-    assert all(results("swept")[run] == found for run, found in results("whole").items())
+    tdlab(f"run -m -cd {CUSTOM} {words} seed=0,1 workers=2 out=swept")
+    assert results("whole").items() <= results("swept").items()
 
 
 def test_an_agent_from_a_gpu_plays_and_trains_on_without_one():
