@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import CUSTOM, TABULAR, choices, final, run, start, tdlab, train
+from support import CUSTOM, TABULAR, choices, final, run, start, tdlab, train, write
 
 import rl
 from scripts.maps import maze, room
@@ -118,6 +118,39 @@ def test_an_edited_map_supersedes_its_runs_though_the_defaults_change():
         Path("map.txt").write_text(room(side))
         run("env=grid env.map=map.txt agent=sarsa eval.every=1e9")
     assert list(rl.load_runs().steps) == [500_000]
+
+
+EDITED = """
+import gymnasium as gym, numpy as np
+class Task(gym.Env):
+    action_space, observation_space = gym.spaces.Discrete(2), {space}
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self.observation_space.sample(), {{}}
+    def step(self, action):
+        return self.observation_space.sample(), {reward}, True, False, {{}}
+gym.register("Edited-v0", Task)
+"""
+
+
+@pytest.mark.filterwarnings("ignore:.*Overriding environment")
+def test_an_edit_that_makes_a_task_another_kind_supersedes_its_runs(interpreted):
+    words = "env=gym env.id=edited:Edited-v0 agent=dqn,pqn,double_q steps=1 eval.episodes=1"
+    seen = set()
+    for space, reward in [
+        ("Discrete(3)", "1.0"),
+        ("Discrete(3)", "self.np_random.random()"),
+        ("Box(-1, 1, (2,))", "1.0"),
+        ("Box(-99, 99, (2,))", "1.0"),
+        ("Box(0, 9, (8, 8, 1), np.uint8)", "1.0"),
+    ]:
+        write("edited.py", EDITED.format(space=f"gym.spaces.{space}", reward=reward))
+        runs = run(words)
+        assert list(rl.load_runs().path) == list(runs.path)
+        seen.add(runs.filter(like="agent.").to_csv())
+    assert len(seen) == 5
+    run(f"{words} agent=dqn agent.lr=0.001")  # DQN's own default, which this task's is not
+    assert len(rl.load_runs()) == 4
 
 
 def test_the_closing_table_names_arms_that_learned_nothing():

@@ -91,11 +91,18 @@ def settle(
 def lay_beneath(
     base: Base, config: Config, layer: Config, typed: Iterable[str]
 ) -> tuple[Config, Config]:
-    """Set in `config` what nobody has. Gives the layer's values, and those that they replaced."""
+    """Set in `config` what nobody has. Gives the layer's values, and those that they replaced.
+
+    In the layer, `...` stands for the agent's own default.
+    """
     taken, before = base.written | set(typed), flatten(config)
     if any(key.startswith("env.budget") for key in taken):  # steps and episodes go together
         taken.add("env.budget")
-    values = {key: value for _, key, value in _settings(base, layer, ())}
+    plain = {k: x for k, x in flatten(base.config).items() if not _overlaps(k, base.written)}
+    given = {key: value for _, key, value in _settings(base, layer, ())}
+    values = {
+        k: plain[k] if x is ... else x for k, x in given.items() if x is not ... or k in plain
+    }
     replaced = {key: before.get(key) for key in values if not _overlaps(key, taken)}
     for key in replaced:
         assign(config, key, values[key])

@@ -20,6 +20,12 @@ from rl.planning.ranges import is_ill_scaled
 STEPS = 50_000  # for a task whose file gives no budget
 MOST_STEPS = {True: 10**9, False: 5 * 10**6}  # by whether the task is compiled
 FAINT = 1e-3  # optimism that any reward outweighs, where none has been seen
+# Only some tasks set these. On the others they follow too, with the agent's own default, so that
+# an arm stays the same arm when an edit makes its task another kind.
+_SOMETIMES = [
+    *("lr", "initial_value", "epsilon.start", "epsilon.end", "epsilon.fraction"),
+    *("tilings", "bins", "normalize", "hidden", "target_every", "grow_support"),
+]
 
 
 class Survey(NamedTuple):
@@ -90,8 +96,8 @@ def fitted(
     `width` is that of a continuous observation, and `steps` the budget for a small task.
     """
     steps = steps or STEPS
-    layer: Config = {"all": {"env.budget.steps": steps}, "tabular": {"lr_scale": {"end": 0.05}}}
-    layer["pqn"] = {}
+    layer: Config = {"all": {"env.budget.steps": steps} | dict.fromkeys(_SOMETIMES, ...)}
+    layer |= {"tabular": {"lr_scale": {"end": 0.05}}, "pqn": {}}
     if width:  # more dimensions need wider tiles, or too few observations would share one
         layer["tabular"] |= {"tilings": 16, "bins": 8 if width <= 2 else 4 if width <= 5 else 2}
     if survey and survey.ill_scaled:
