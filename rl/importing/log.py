@@ -1,5 +1,6 @@
 """One foreign run, in our tags."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -123,7 +124,7 @@ def add_series(log: Log, found: Mapping[str, Series], tags: Mapping[str, str]) -
     for theirs in sorted(found, key=lambda tag: tag in tags):  # so that the user's choice wins
         ours = tags.get(theirs) or KNOWN.get(theirs, theirs)
         if ours not in ("step", "episode") and not ours.startswith("exact/"):
-            named[ours] = [(step, x) for step, x in found[theirs] if np.isfinite(x)]
+            named[ours] = [(step, x) for step, x in found[theirs] if math.isfinite(x)]
     returns, lengths = named.pop("episodes/return", []), named.pop("episodes/length", [])
     if returns and not len(log.ends):
         ends = np.array([step for step, _ in returns])

@@ -4,10 +4,12 @@ import csv
 import io
 import math
 import re
+import sys
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from rl.errors import InputError, warn
 
@@ -26,7 +28,7 @@ class Sheet:
 
     def numbers(self, *names: str) -> list[list[float]]:
         """NaN for an empty cell. A comma is a decimal mark, unless that is in doubt."""
-        cells = [cell for name in names for cell in self.columns[name]]
+        cells = dict.fromkeys(cell for name in names for cell in self.columns[name])
         marked = {mark: [cell for cell in cells if mark in cell] for mark in ".,"}
         usual = "," if self.delimiter == ";" else "."
         if all(marked.values()):
@@ -34,26 +36,33 @@ class Sheet:
         for mark, some in marked.items():
             if mark != usual and some and all(map(_GROUPED.fullmatch, some)):
                 self._refuse(f"{some[0]}, which may have a thousands separator; save plain numbers")
-        return [[self._number(name, i) for i in range(len(self.lines))] for name in names]
+        return [list(map(self._meanings(name).__getitem__, self.columns[name])) for name in names]
 
     def counts(self, name: str) -> list[int]:
-        if grouped := next(filter(_GROUPED.fullmatch, self.columns[name]), None):
+        if grouped := next(filter(_GROUPED.fullmatch, dict.fromkeys(self.columns[name])), None):
             self._refuse(f"the {name} {grouped}; save it without a thousands separator")
-        values = [self._number(name, i) for i in range(len(self.lines))]
-        for i, value in enumerate(values):
+        whole = {}
+        for cell, value in self._meanings(name).items():
             if not 0 <= value < 2**62 or value % 1:
-                cell = f"'{self.columns[name][i]}' in line {self.lines[i]}"
-                self._refuse(f"the {name} {cell}, which must be a whole number, 0 or more")
-        return list(map(int, values))
+                place = f"'{cell}' in line {self.line(name, cell)}"
+                self._refuse(f"the {name} {place}, which must be a whole number, 0 or more")
+            whole[cell] = int(value)
+        return [whole[cell] for cell in self.columns[name]]
 
-    def _number(self, name: str, i: int) -> float:
-        cell = self.columns[name][i]
-        try:
-            return float(cell.replace(",", ".").replace("−", "-")) if cell else math.nan
-        except ValueError:
-            raise InputError(
-                f"{self.path}, line {self.lines[i]}: the {name} '{cell}' is not a number"
-            ) from None
+    def _meanings(self, name: str) -> dict[str, float]:
+        """The number that each of a column's distinct cells stands for."""
+        found = dict.fromkeys(self.columns[name], math.nan)
+        for cell in filter(None, found):
+            try:
+                found[cell] = float(cell.replace(",", ".").replace("−", "-"))
+            except ValueError:
+                place = f"{self.path}, line {self.line(name, cell)}"
+                raise InputError(f"{place}: the {name} '{cell}' is not a number") from None
+        return found
+
+    def line(self, name: str, cell: str) -> int:
+        """The first in which a column holds this text."""
+        return self.lines[self.columns[name].index(cell)]
 
     def _refuse(self, what: str) -> None:
         raise InputError(f"{self.path} has {what}")
@@ -70,8 +79,8 @@ def read(path: Path, wanted: Collection[str]) -> Sheet | None:
             for row in islice(rows, TITLE_ROWS):
                 if set(wanted) <= set(header := [cell.strip().lower() for cell in row]):
                     title = text.split("\n", rows.line_num)[: rows.line_num - 1]
-                    body = [(rows.line_num, [cell.strip() for cell in each]) for each in rows]
-                    return _sheet(Sheet(path, delimiter, title, {}, []), header, body, text, wanted)
+                    sheet = Sheet(path, delimiter, title, {}, [])
+                    return _fill(sheet, header, rows, text.count("\n") + 1, wanted)
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from None
     except csv.Error as error:
@@ -79,33 +88,30 @@ def read(path: Path, wanted: Collection[str]) -> Sheet | None:
     return None
 
 
-def _sheet(
-    sheet: Sheet,
-    header: list[str],
-    body: list[tuple[int, list[str]]],
-    text: str,
-    wanted: Collection[str],
-) -> Sheet:
+def _fill(sheet: Sheet, header: list[str], rows: Any, last: int, wanted: Collection[str]) -> Sheet:
+    """`rows` is a CSV reader that has passed the header. No line break ends the line `last`."""
     path, width = sheet.path, max(i for i, name in enumerate(header, 1) if name)
     if twice := [name for name in header if name and header.count(name) > 1]:
         raise InputError(f"{path} has two columns called {twice[0]}")
-    body = [(line, row) for line, row in body if any(row)]
-    if body and not text.endswith("\n"):
-        if len(row := body[-1][1]) < width or not all(row[header.index(x)] for x in wanted):
-            warn(f"{path}: its last row is truncated, and is left out")
-            body.pop()
-        elif header[width - 1] in {*wanted} - {"t"}:  # a monitor's time only orders the episodes
-            warn(f"{path} does not end with a line break; check that its last row is complete")
-    for line, row in body:
-        if row[0].startswith("#{") or [cell.lower() for cell in row] == header:
+    cells: list[str] = []
+    for raw in rows:
+        if not any(row := list(map(str.strip, raw))):
+            continue
+        if rows.line_num == last:
+            if len(row) < width or not all(row[header.index(x)] for x in wanted):
+                warn(f"{path}: its last row is truncated, and is left out")
+                break
+            if header[width - 1] in {*wanted} - {"t"}:  # a monitor's time only orders the episodes
+                warn(f"{path} does not end with a line break; check that its last row is complete")
+        first = row[0].lower()
+        if first.startswith("#{") or (first == header[0] and [*map(str.lower, row)] == header):
             continue  # a resumed run may write its opening lines again
         if len(row) < width or any(row[width:]):
             raise InputError(
-                f"{path}, line {line}: {len(row)} cells under {width} column names"
+                f"{path}, line {rows.line_num}: {len(row)} cells under {width} column names"
                 + "; with decimal commas, separate the cells by semicolons" * (len(row) > width)
             )
-        sheet.lines.append(line)
-        for name, cell in zip(header, row):
-            sheet.columns.setdefault(name, []).append(cell)
-    sheet.columns = {name: sheet.columns.get(name, []) for name in header if name}
+        sheet.lines.append(rows.line_num)
+        cells += map(sys.intern, row[:width])  # most cells repeat a name, a seed or a step
+    sheet.columns = {name: cells[i::width] for i, name in enumerate(header) if name}
     return sheet

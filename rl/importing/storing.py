@@ -32,7 +32,8 @@ def placed(
     """A run is known by its seed, or else by its source or its files."""
     stored = _stored(folder)
     origins = {seed: each["imported"] for seed, each in stored.items()}
-    others = [x for x in stored.values() if x["imported"]["source"] not in {y.source for y in logs}]
+    given = {log.source for log in logs}
+    others = [x for x in stored.values() if x["imported"]["source"] not in given]
     budget = {"steps": None, "episodes": None} | (budget or _budget(logs, others))
     taken: dict[int, Log] = {}
     for log in sorted(logs, key=lambda log: log.seed is None):
@@ -71,7 +72,9 @@ def placed(
                 f"{log.source} is a different run from seed {seed}, which came from {other}; "
                 f"{remedy}, or remove that run"
             )
-        content = text_digest(repr((log.points(), log.episodes.tobytes())))
+        content = text_digest(
+            repr((sorted(log.series.items()), log.ends.tobytes(), log.episodes.tobytes()))
+        )
         taken[seed] = log
         origins[seed] = {"source": log.source, "files": log.files, "digest": content, "mark": mark}
         config = record["config"] | budget | {"seed": seed}
@@ -80,7 +83,9 @@ def placed(
 
 def _mark(log: Log) -> str | None:
     """The same for two kinds of log of one run. A flat curve could be any run's."""
-    curve = [(step, f"{np.float32(x):.5g}") for step, x in log.series.get("eval/return", ())]
+    series = log.series.get("eval/return", ())
+    single = np.array([x for _, x in series], np.float32).tolist()  # as TensorBoard keeps them
+    curve = [(step, f"{x:.5g}") for (step, _), x in zip(series, single)]
     return text_digest(repr(curve)) if len({x for _, x in curve}) > 2 else None
 
 

@@ -16,9 +16,9 @@ def logs(table: Sheet, tags: Mapping[str, str], seen: set[str]) -> Iterator[Log]
     (values,), steps, seeds = table.numbers("value"), table.counts("step"), table.counts("seed")
     agents, tasks = _names(table, "agent"), _names(table, "task", "env")
     spellings = {tag.lower(): tag for tag in (*OURS, *KNOWN, *tags)}
-    theirs = [
-        spellings.get(str(x).lower(), x) if x else "value" for x in _names(table, "tag", "metric")
-    ]
+    written = _names(table, "tag", "metric")
+    named = {x: spellings.get(x.lower(), x) if x else "value" for x in set(written)}
+    theirs = [named[x] for x in written]
     seen.update(theirs)
     runs: dict[tuple, dict[str, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
     repeats = 0
@@ -58,8 +58,9 @@ def _names(table: Sheet, *columns: str) -> list[str | None]:
     if not (column := next((name for name in columns if name in table.columns), None)):
         return [None] * len(table.lines)
     spellings: dict[str, str] = {}
-    for line, name in zip(table.lines, table.columns[column]):
+    for name in dict.fromkeys(table.columns[column]):
         if not name:
+            line = table.line(column, name)
             raise InputError(f"{table.path}, line {line}: the {column} is missing")
         if (first := spellings.setdefault(name.lower(), name)) != name:
             raise InputError(f"{table.path} has the {column}s {first} and {name}; spell them alike")

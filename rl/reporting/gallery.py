@@ -30,8 +30,8 @@ PLOTS = {
     "policy": value_figures.plot_policy,
 }
 _OURS = re.compile(
-    r"exact/.*|(train|eval)/(return|length|truncated|loss|q_mean|epsilon|temperature"
-    r"|outside_support|gradient_cosine|update_correlation)"
+    r"exact/.*|(train|eval)/(return|agent_return|length|truncated|loss|q_mean|epsilon"
+    r"|temperature|outside_support|gradient_cosine|update_correlation)"
 )
 MAX_OWN_TAGS = 12
 
@@ -85,6 +85,7 @@ def standard(runs: pd.DataFrame, metric: str, x: str | None) -> Iterator[Picture
     yield Picture("episode_length", "episodes", options={"column": "length"})
     if runs.imported.any():
         yield Picture("train_return", "curves", options={"tag": "train/return", "x": x})
+    yield Picture("agent_return", "curves", options={"tag": "eval/agent_return", "x": x})
     yield Picture("loss", "curves", options={"tag": "train/loss", "x": x})
     yield Picture("q_bias", "curves", options={"tag": "exact/q_bias", "x": x})
     yield Picture("values", "values")

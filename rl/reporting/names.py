@@ -50,6 +50,7 @@ METRICS = {
 }
 TAGS = {
     "eval/return": "Greedy return",
+    "eval/agent_return": "Greedy return, as the agent was paid",
     "eval/length": "Greedy episode length",
     "train/return": "Training return",
     "train/loss": "TD loss",
