@@ -41,7 +41,10 @@ def cause(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if _is_users(Path(frame.filename))]
     place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
-    return f"{type(error).__name__}: {' '.join(str(error).split())[:500]}{place}"
+    text = f"{type(error).__name__}: {' '.join(str(error).split())[:500]}{place}"
+    if isinstance(error, AttributeError) and str(error) == "can't set attribute":
+        return f"{text}; a NamedTuple's fields are fixed, so keep whatever changes in an array"
+    return text
 
 
 def _compile_error(text: str) -> str:

@@ -36,6 +36,8 @@ from rl.reporting import gallery
         ("study=NUL", "names a folder"),
         ("env=cliff preset=tutorial", "no settings for dqn on cliff"),
         ("env=gym env.id=Nope-v0", "Nope"),
+        ("env=gym env.id=Taxi-v4 env.is_rainy=true", "as env.kwargs.is_rainy"),
+        ("env=gym env.id=Taxi-v4 env.gama=0.9", "did you mean 'env.gamma'"),
         ("env=grid env.map=absent", "no file absent"),
         ("env=acrobot agent=sarsa agent.bins=100 agent.tilings=1", "lower agent.bins"),
         ("device=abacus", "device=abacus"),

@@ -155,10 +155,10 @@ def test_an_edit_that_makes_a_task_another_kind_supersedes_its_runs(interpreted)
 
 def test_the_closing_table_names_arms_that_learned_nothing():
     lines = tdlab("run -m env=cartpole agent=dqn steps=400,8000 seed=0,1,2").splitlines()
-    noted = [line for line in lines if "no better than before training" in line]
+    noted = [line for line in lines if "not clearly better than untrained" in line]
     assert len(noted) == 1 and "steps=400" in noted[0]
-    assert "no better" in tdlab(f"run --config-dir {CUSTOM} env=maze agent=sarsa agent.lr=0")
-    assert "no better" not in tdlab("run -m env=maze,two_state agent=sarsa")
+    assert "untrained" in tdlab(f"run --config-dir {CUSTOM} env=maze agent=sarsa agent.lr=0")
+    assert "untrained" not in tdlab("run -m env=maze,two_state agent=sarsa")
 
 
 @pytest.mark.slow

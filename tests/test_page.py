@@ -66,6 +66,23 @@ def test_with_too_few_seeds_it_gives_the_command_that_would_tell(no_figures):
     assert "statistically significant" in first_screen(metric="late_train_return")
 
 
+def test_arms_that_end_alike_are_not_said_to_be_alike(no_figures):
+    store("fast", [[0, 50 + seed, seed] for seed in range(12)])
+    store("slow", [[0, 20 + seed, seed] for seed in range(12)])
+    text = first_screen()
+    assert "For final return, even" in text
+    assert "Mean return over training: 20.3 for fast, against 10.3 for slow." in text
+    assert "Instability: 6.7 for slow, against 16.7 for fast. Lower is better." in text
+    assert "Instability." in Path("reports/s/report.md").read_text().split("are real")[1]
+
+
+def test_a_gap_that_many_metrics_would_give_by_chance_stays_off_the_first_screen(no_figures):
+    store("a", [[seed - 88, 100] for seed in range(12)] + [[-90, 101]])
+    store("b", [[seed - 92, 100] for seed in range(12)] + [[-90, 101]])
+    p = rl.compare("runs").set_index("metric").p_holm
+    assert 0.05 / len(p) < p["mean_return"] < 0.05 and "Other metrics" not in first_screen()
+
+
 def test_the_headline_report_holds_nothing_impossible():
     runs = run("agent=dqn,sarsa seed=0,1,2 note=first")
     text = (rl.report()[0] / "report.md").read_text()

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import EXAMPLES, final, results, run, start, stop_after, train, write
+from support import CUSTOM, EXAMPLES, final, results, run, start, stop_after, train, write
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import rl
@@ -224,6 +224,8 @@ def test_an_explorer_may_keep_state_of_its_own():
         ("agent.loss={_target_:own_parts.Squared,factor:1}", "gradient of agent.loss"),
         ("agent.head._target_=own_parts.Ensemble agent.head.factor=-2", "gradient of agent.head"),
         ("agent.td_target=own_parts.Squared", "needs target"),
+        ("agent.td_target=own_parts.Silent", "must return one finite number, not None"),
+        ("agent.explorer=own_parts.Decaying", r"own_parts\.py, line \d+\); .* in an array"),
         ("agent.td_target=mellow", "one of max, expected, munchausen"),
         ("agent.td_target=own_parts.Soft agent.double=true", "choosing_q"),
         ("agent=deep_sarsa agent.explorer=own_parts.Sticky", "give it `policy`"),
@@ -260,18 +262,7 @@ def test_a_factory_may_pass_its_keys_on_to_dqns():
 @pytest.mark.filterwarnings("ignore::rl.StoreWarning")
 def test_a_compile_error_names_the_users_line():
     error = run("agent=q_learning agent._target_=own_parts.Typo steps=5").error[0]
-    line = next(
-        i
-        for i, x in enumerate(
-            Path(rl.__file__)
-            .parents[1]
-            .joinpath("tests/custom/own_parts.py")
-            .read_text()
-            .splitlines(),
-            1,
-        )
-        if "valus" in x
-    )
+    line = (CUSTOM / "own_parts.py").read_text().partition("valus")[0].count("\n") + 1
     assert "'valus'" in error and error.endswith(f"(own_parts.py, line {line})")
 
 

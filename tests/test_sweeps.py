@@ -141,6 +141,7 @@ def test_a_failure_costs_one_run_and_is_tried_again(fault, cause):
     command = f"run -m {OWN} env=faulty env.fault={fault} agent=sarsa seed=range(4) workers=1"
     output = tdlab(command, status=1)
     assert "seed 1, 2" in output and cause in output and "Traceback (most" not in output
+    assert "2 trained now, 0 already done, 2 not finished" in output
     assert list(rl.load_runs().status) == ["finished", "failed", "failed", "finished"]
     assert cause in tdlab("runs show seed=2")
     Path("mended").touch()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from support import EXAMPLES, ROOT, edit, run, stamps, tdlab
+from support import EXAMPLES, ROOT, edit, run, stamps, tdlab, write
 
 import rl
 from rl.jit import bind, part
@@ -40,7 +40,7 @@ def own_task():
     before = list(sys.path)
     yield
     sys.path[:] = before
-    for name in "paying", "prize":
+    for name in "paying", "prize", "mine":
         sys.modules.pop(name, None)
 
 
@@ -72,12 +72,40 @@ def test_an_edit_runs_anew_and_a_revert_brings_the_old_runs_back(own_task, same_
     ]
 
 
-def test_a_report_counts_superseded_runs_and_flags_shared_code(own_task):
-    tdlab("run -m --config-dir conf env=paying agent=random,sarsa")
-    edit("conf/prize.py", "1.0", "20.0")
-    tdlab("run --config-dir conf env=paying agent=random")
+def test_a_report_counts_superseded_runs_and_flags_shared_code(own_task, interpreted):
+    write("conf/agent/mine.yaml", "_target_: mine.mine\nx: 0")
+    code = "from rl.agents.uniform import uniform\ndef mine(spec, rng, x):\n"
+    for tail, xs in ("", "1,2"), ("or None", "1"):
+        write("conf/mine.py", f"{code}    return uniform(spec, rng) {tail}")
+        run(f"env=paying agent=mine agent.x={xs}", "conf")
     text = (rl.report()[0] / "report.md").read_text()
-    assert "have changed: 1." in text and "shared code or data differs (prize)" in text
+    assert "have changed: 1." in text and "shared code or data differs (mine)" in text
+    assert rl.load_runs().task.nunique() == 1
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "harmless"),
+    [
+        ("prize.py", "1.0", "20.0", "0.5 + 0.5"),
+        ("tip.txt", "0", "5", "0.0"),
+    ],
+)
+def test_arms_from_before_and_after_an_edit_to_their_task_are_not_compared(
+    own_task, interpreted, file, old, new, harmless
+):
+    write("conf/tip.txt", "0")
+    edit("conf/prize.py", "1.0", "1.0 + float(open('conf/tip.txt').read())")
+    words = "env=paying seed=0,1 workers=1"
+    run(f"{words} agent=random,sarsa", "conf")
+    assert len(rl.compare("runs"))
+    for before, after, verified in (old, new, False), (new, harmless, True):
+        edit(f"conf/{file}", before, after)
+        run(f"{words} agent=random", "conf")
+        assert rl.compare("runs").empty
+        rl.verify("runs", "agent=sarsa")
+        assert rl.compare("runs").empty != verified
+        if not verified:
+            assert "paying was edited between runs" in (rl.report()[0] / "report.md").read_text()
 
 
 def test_arms_on_different_maps_are_not_compared():

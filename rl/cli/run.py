@@ -32,7 +32,7 @@ EXAMPLES = [
 NOT_REPEATABLE = (
     "A task is not repeatable if the same seed gives different results. To fix that, draw random "
     "numbers from np.random or random in its constructor, and from self.np_random or the given "
-    "rng afterwards.\n"
+    "rng afterwards. A Gymnasium task's reset must call super().reset(seed=seed).\n"
 )
 
 
@@ -74,20 +74,21 @@ def main(argv: list[str]) -> int:
         show_config(request, args.cfg, args.package) if args.cfg else show_info(request, args.info)
         return 0
 
-    failed = False
+    failed = 0
     for outcome in api.carry_out(request, f"{spelled('run')} {shlex.join(argv)}", args.dry_run):
         if args.dry_run:
             _show_plan(outcome.tuning, "Tuning runs first. The best settings then join the plan.")
             _show_plan(outcome.plan, f"The plan for {outcome.study.path}")
         else:
-            failed |= _show_results(outcome.plan)
-            _show_counts(outcome, time.monotonic() - started)
+            failed += (lost := _show_results(outcome.plan))
+            _show_counts(outcome, lost, time.monotonic() - started)
     return 1 if failed else 0
 
 
-def _show_counts(outcome: api.Outcome, seconds: float) -> None:
+def _show_counts(outcome: api.Outcome, failed: int, seconds: float) -> None:
     total = sum(len(entry.seeds) for entry in outcome.plan)
-    counts = f"{outcome.made:,} trained now, {total - outcome.made:,} already done"
+    counts = f"{outcome.made - failed:,} trained now, {total - outcome.made:,} already done"
+    counts += f", {failed:,} not finished" * bool(failed)
     print(f"Runs: {total:,} ({counts}) in {seconds:.1f} s")
     if outcome.trials:
         print(f"Tuning runs trained now: {outcome.trials:,}")
@@ -132,9 +133,9 @@ def _show_plan(plan: Sequence[Entry], title: str) -> None:
             print(f"Done in another study, and so to be copied: {elsewhere:,}")
 
 
-def _show_results(plan: Sequence[Entry]) -> bool:
-    """Reads the store, which knows of runs made elsewhere too. Says whether any run failed."""
-    rows, causes, failed = [], defaultdict(list), False
+def _show_results(plan: Sequence[Entry]) -> int:
+    """Reads the store, which knows of runs made elsewhere too. Says how many runs failed."""
+    rows, causes, failed = [], defaultdict(list), 0
     for (task, arm), entry in zip(_labels(plan), plan):
         statuses: Counter[str] = Counter()
         finals, gains = defaultdict(list), []
@@ -147,13 +148,13 @@ def _show_results(plan: Sequence[Entry]) -> bool:
             gains += [record["gain"]] if "gain" in record else []
             if status != "finished":
                 causes[f"{task}, {arm}", status, record.get("error", "")].append(seed)
-                failed |= status != "diverged"
+                failed += status != "diverged"
         tuned = entry.notes.get("tuned", {}).items()
         arm += "".join(f" ({k}={spell(x['value'])}{', on the edge' * x['edge']})" for k, x in tuned)
         counts = ", ".join(f"{n} {status}" for status, n in statuses.items())
         optimal = finals["exact/regret"] and not any(finals["exact/regret"])
         notes = {
-            "no better than before training": gains and not optimal and not improved(gains),
+            "not clearly better than untrained": gains and not optimal and not improved(gains),
             "returns lie outside agent.v_min to agent.v_max": max(
                 finals["train/outside_support"], default=0
             )

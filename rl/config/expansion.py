@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from difflib import get_close_matches
 from itertools import product
 from typing import Any
 
@@ -160,8 +161,15 @@ class Expansion:
     def refuse_unknown(self, keys: list[str]) -> None:
         for key in keys:
             if not self.used.get(key, True):
-                hint = HINTS.get(key) or _of_other_agents(key)
+                hint = HINTS.get(key) or _of_other_agents(key) or self._of_gymnasium(key)
                 raise InputError(f"{key}: {hint}") if hint else unknown("key", key, self.known)
+
+    def _of_gymnasium(self, key: str) -> str | None:
+        group, _, name = key.partition(".")
+        is_slip = get_close_matches(key, self.known, 1, 0.85)
+        if group == "env" and "env.kwargs" in self.known and not is_slip:
+            return f"there is no such key; a Gymnasium task's own are given as env.kwargs.{name}"
+        return None
 
     def refuse_ignored(self, words: list[str] | None) -> None:
         """A key that is left out of every arm in which it was changed."""

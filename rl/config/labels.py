@@ -10,13 +10,19 @@ from rl.config.tree import Config, flatten, spell
 LEARNING_KEYS = ("env.gamma", "env.features", "env.threshold", "env.references")
 IMPORTED = "tdlab:imported"  # in place of an agent's `_target_`
 BUDGET_KEYS = ("steps", "episodes")
+EDITION = " @"  # in a task's label, before the digest of a file that was edited
 
 
 class Described(NamedTuple):
     config: Config  # flat, without a seed
-    inputs: dict[str, str]  # a digest for each file that the config names
+    inputs: dict[str, str]  # see `made_from`
     name: str | None = None  # from a sweep's file
     key: str = ""
+
+
+def made_from(record: Config) -> dict[str, str]:
+    """A digest for each file that a run's config names, and one for the code of its task."""
+    return record["inputs"] | ({"env.code": record["task_code"]} if "task_code" in record else {})
 
 
 def described(config: Config, inputs: dict[str, str], by_seed: Config) -> Described:
@@ -83,10 +89,11 @@ def _label_tasks(arms: Sequence[Described]) -> list[str]:
         for i in members:
             labels[i] = describe(bases[i], settings[i], keys, "env.")
     for members in _groups(len(arms), lambda i: labels[i]):
-        if differing([arms[i].inputs for i in members]):  # a file was edited between runs
-            for i in members:
-                edited = (digest[:6] for key, digest in arms[i].inputs.items() if is_task_key(key))
-                labels[i] = " @".join([labels[i], *edited])
+        found = {item for i in members for item in arms[i].inputs.items() if is_task_key(item[0])}
+        editions = Counter(key for key, _ in found)  # several, if a file was edited between runs
+        for i in members:
+            edited = (digest[:6] for key, digest in arms[i].inputs.items() if editions[key] > 1)
+            labels[i] = EDITION.join([labels[i], *edited])
     return labels
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from rl.analysis.stats import ENOUGH_SEEDS, MOST_SEEDS
+from rl.analysis.stats import ALPHA, ENOUGH_SEEDS, MOST_SEEDS
 from rl.config.tree import spell
 from rl.reporting import commands, latex
 from rl.reporting.evidence import Evidence
@@ -29,7 +29,8 @@ def findings(found: Evidence, tuning_seeds: set[int]) -> Iterator[Block]:
         more = [f"The table has {len(tasks) - MAX_SENTENCES} more tasks."]
         yield Block("list", sentences + more * (len(tasks) > MAX_SENTENCES))
         tests = found.comparisons[found.comparisons.metric == found.headline]
-        settled = tests.found.astype(bool).any()
+        if not (settled := tests.found.astype(bool).any()):
+            yield from _other_differences(found, len(tasks) > 1)
     if not settled and any((found.standing(task).rows.n > 0).sum() > 1 for task in tasks):
         yield from _more_seeds(found, tasks, tuning_seeds)
 
@@ -107,24 +108,48 @@ def _of_task(found: Evidence, task: str) -> str:
     return f"{lead}. It is clearly ahead of {behind}, but not of {level}."
 
 
+def _other_differences(found: Evidence, by_task: bool) -> Iterator[Block]:
+    """Among many tasks and metrics some gap would pass by chance, so each must pass them all."""
+    names, tests = found.names, found.comparisons
+    groups = tests[tests.could.astype(bool)].groupby(["env", "metric"], sort=False)
+    means = found.summary.set_index(["env", "metric", "arm"])["mean"]
+    sentences = []
+    for (task, metric), rows in groups:
+        x, sign = rows.loc[rows.p_holm.idxmin()], found.metrics[metric].direction or 1
+        arms = (x.arm_a, x.arm_b) if x.found == sign else (x.arm_b, x.arm_a)
+        first, second = (means[task, metric, arm] for arm in arms)
+        # Diverged runs can decide a test against the means.
+        if x.p_holm * len(groups) < ALPHA and (gap := sign * (first - second)) > 0:
+            digits = digits_for(min(2 * gap, max(abs(first), abs(second))))
+            sentences.append(
+                f"{names.metric(metric)}{f' on {names.task(task)}' * by_task}: "
+                f"{first:z,.{digits}f} for {names.arm(arms[0])}, against "
+                f"{second:z,.{digits}f} for {names.arm(arms[1])}.{' Lower is better.' * (sign < 0)}"
+            )
+    if sentences:
+        yield Block("p", "Other metrics do differ, even allowing for how many were tested:")
+        more = [f"comparisons.csv has {len(sentences) - MAX_SENTENCES} more."]
+        yield Block("list", sentences[:MAX_SENTENCES] + more * (len(sentences) > MAX_SENTENCES))
+
+
 def _more_seeds(found: Evidence, tasks: list[str], tuning_seeds: set[int]) -> Iterator[Block]:
     needs = pd.Series([found.standing(task).needs for task in tasks], dtype=float)
     if found.experiment.claims:
         if found.claims.p.eq(1).all() and (found.claims[["n_a", "n_b"]].min(axis=1) == 0).all():
             return  # none of them could be tested
         needs = found.claims.seeds_needed.astype(float)
+    what = "the claims" if found.experiment.claims else lower(found.names.metric(found.headline))
     now = int(found.focus.groupby(["task", "arm"]).seed.nunique().min())
     if needs.isna().all() and now >= ENOUGH_SEEDS:
-        yield Block(
-            "p",
-            f"No difference shows, and even {MOST_SEEDS:,} seeds would be unlikely to find one.",
-        )
+        text = f"For {what}, even {MOST_SEEDS:,} seeds would be unlikely to find a difference."
+        yield Block("p", text)
         return
     # A few seeds say little of the spread, so never fewer than ten.
     wanted = ENOUGH_SEEDS * math.ceil(np.fmax(needs.min(), now + 1) / ENOUGH_SEEDS)
-    enough = "should be enough, if the clearest difference so far is real"
+    enough = "should be enough, if the difference seen so far is real"
     advice = enough if needs.notna().any() else "would be a good start"
-    text = f"Nothing can be concluded yet. About {wanted:,} seeds for each arm {advice}."
+    text = f"Nothing can be concluded yet about {what}. "
+    text += f"About {wanted:,} seeds for each arm {advice}."
     each = found.focus.groupby(["task", "arm"]).seconds.mean().sum()
     if (seconds := each * (wanted - now)) > 60:
         text += f" The new runs would take about {duration(seconds)} of one core."

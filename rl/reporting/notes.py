@@ -1,6 +1,6 @@
 """What a reader must know about the runs behind a report."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -12,6 +12,7 @@ from rl.analysis.load import read_log
 from rl.analysis.metrics import METRICS
 from rl.analysis.scoring import imported_grid, regret_is_dust, shared_steps
 from rl.analysis.stats import ENOUGH_SEEDS
+from rl.config.labels import EDITION
 from rl.config.tree import spell
 from rl.reporting.names import Names, listing
 from rl.store import files
@@ -43,6 +44,7 @@ def notes(
         seeds = listing(map(str, group.seed), 12)
         yield f"{task}, {arm}: seed {seeds} {status}" + (f" ({error})." if error else ".")
     yield from _versions(runs, left_out)
+    yield from _editions(runs)
     for task, of_task in runs.groupby("task", sort=False):
         if scores.budget[scores.env == task].nunique() > 1:
             yield f"{task}: the arms' budgets are unequal. --at-step N compares them at one step."
@@ -92,6 +94,17 @@ def _versions(runs: pd.DataFrame, left_out: Sequence[Row]) -> Iterator[str]:
             f"Runs made by other code or libraries, and verified since: {carried}. "
             "One seed of each of their arms was trained again, and gave identical results."
         )
+
+
+def _editions(runs: pd.DataFrame) -> Iterator[str]:
+    tasks = [task.partition(EDITION) for task in runs.task.unique()]
+    for name, n in Counter(name for name, mark, _ in tasks if mark).items():
+        if n > 1:
+            yield (
+                f"{name} was edited between runs, so its {n} versions count as different tasks. To "
+                "compare their arms, run the older ones again. If the edit changes no result, "
+                "the command tdlab runs verify is quicker."
+            )
 
 
 def _scoring_step(task: str, runs: pd.DataFrame, at_step: int) -> Iterator[str]:

@@ -19,6 +19,19 @@ from rl.reporting.names import MEANINGS, listing, lower
 from rl.reporting.style import Style
 
 
+def _limits(runs: pd.DataFrame, metrics: list[str]) -> Iterator[str]:
+    """Of what the metrics can show."""
+    counts = runs.get("eval.episodes", pd.Series()).dropna().unique()
+    if len(counts) == 1 and "final_return" in metrics:
+        yield (
+            f"Each evaluation has eval.episodes={counts[0]:.0f}. If the task is random, a greedy "
+            "return also holds the luck of those episodes."
+        )
+    floor = runs.get("task.regret_floor", pd.Series()).max()
+    if floor > 0 and {"final_regret", "mean_regret"} & {*metrics}:
+        yield f"Q* ignores the time limit, so even its own policy has a regret of {floor:.2g}."
+
+
 @dataclass
 class TaskSections:
     found: Evidence
@@ -67,6 +80,7 @@ class TaskSections:
         blocks = [*self.folder.table(f"{task}_summary", means[0], sections.MEANS)] if means else []
         blocks = [*blocks, *(Block("table", table) for table in means[1:])] if telling else []
         meanings = [f"{names.metric(x)}: {MEANINGS[x]}." for x in telling if x in MEANINGS]
+        meanings += _limits(found.runs[found.runs.task == task], telling)
         blocks += [Block("list", meanings)] * bool(meanings)
         if same := [
             f"{lower(names.metric(x))} {number(found.ties[task, x])}"
@@ -92,7 +106,8 @@ class TaskSections:
             for name in found.metrics
             if name not in METRICS or name in found.experiment.metrics
         ]
-        leading = dict.fromkeys([found.headline, *sections.LEADING, *added])
+        differing = comparisons.metric[comparisons.found.astype(bool)]
+        leading = dict.fromkeys([found.headline, *sections.LEADING, *added, *differing])
         for name, table in sections.comparison_tables(comparisons, leading, names):
             shown = list(
                 self.folder.table(f"{task}_compare_{name}", table, f"{names.metric(name)}.")

@@ -10,12 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from rl.config.choice import Choice
+from rl.config.labels import made_from
 from rl.config.tree import Config
 from rl.errors import InputError, RunError
 from rl.origin import sources
 from rl.origin.script import Script, recall
 from rl.planning import identity
-from rl.planning.arm import Entry
+from rl.planning.arm import Arm, Entry
 from rl.planning.plan import Trace, fitting_version, make_entry, outdated
 from rl.planning.prepare import Preparer
 from rl.runner.sweep import run_here
@@ -90,7 +91,7 @@ def verify(root: str | Path, words: Sequence[str]) -> list[Check]:
     try:
         for check in checks:
             if check.entry and check.result in ("verified", "current"):
-                _carry(check, check.entry.arm.key, check.entry.arm.version)
+                _carry(check, check.entry.arm)
     except OSError as error:
         raise RunError.unwritable(error) from error
     return checks
@@ -179,8 +180,9 @@ def _difference(stored: Path, new: Path) -> str | None:
     return None
 
 
-def _carry(check: Check, key: str, version: str) -> None:
-    if not check.folder.counts_as(version):
-        check.folder.annotate(verified=[*check.folder.notes.verified, version])
-    check.study.ask_for(key, version)
-    check.study.supersede(key, version)
+def _carry(check: Check, arm: Arm) -> None:
+    if not check.folder.counts_as(arm.version):
+        notes, inputs = check.folder.notes, {arm.version: made_from(arm.record(check.row["seed"]))}
+        check.folder.annotate(verified=[*notes.verified, arm.version], inputs=notes.inputs | inputs)
+    check.study.ask_for(arm.key, arm.version)
+    check.study.supersede(arm.key, arm.version)

@@ -9,7 +9,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from rl.config.labels import Described, described, label
+from rl.config.labels import Described, described, label, made_from
 from rl.config.tree import Config, flatten, sort_key
 from rl.errors import InputError, warn
 from rl.store import damage, extras, files
@@ -105,7 +105,8 @@ def _versions(folders: dict[Path, Runs]) -> list[_Version]:
                 continue
             if config != (config := record["config"] | {"seed": 0}):  # most runs share theirs
                 flat = flatten(from_stored(config))
-                arm = described(flat, record["inputs"], record.get("by_seed", {}))
+                inputs = notes.inputs.get(notes.counts_as or "") or made_from(record)
+                arm = described(flat, inputs, record.get("by_seed", {}))
                 arm = arm._replace(name=notes.name, key=notes.key or record["arm"])
             assert arm
             row = _row(run, record, flat, notes)

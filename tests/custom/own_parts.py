@@ -165,3 +165,17 @@ class Typo(NamedTuple):
 
     def learn(self, t, clock):
         pass
+
+
+class Silent:
+    def target(self, t):
+        pass
+
+
+@part
+class Decaying(NamedTuple):
+    chance: float = 1.0
+
+    def act(self, values, clock):
+        self.chance *= 0.99
+        return 0

@@ -23,8 +23,9 @@ def td_target(factory: Any, supplied: dict[str, Any]) -> Any:
     sample = Sample(0, 1.0, 0.9, values, values.copy(), values.copy(), np.full(n, 1 / n))
 
     def check(part: Any) -> None:
-        if np.ndim(found := part.target(copy.deepcopy(sample))) or not np.isfinite(found):
-            raise InputError(f"agent.td_target must give one finite number, and gave {found}")
+        found = part.target(copy.deepcopy(sample))
+        if found is None or np.ndim(found) or not np.isfinite(found):
+            raise InputError(f"agent.td_target must return one finite number, not {found!r}")
         if n > 1 and (spec.masked or spec.legal is not None):
             q, policy = np.where(np.arange(n) == 0, values, -np.inf), np.eye(n)[0]
             with np.errstate(invalid="ignore"):
