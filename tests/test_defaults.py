@@ -58,11 +58,28 @@ def test_mountain_car_is_learned_through_gymnasium():
         ("scale:[1,8]", True),
         ("shift:5", True),
         ("slack:10", False),  # which would squeeze the values into a tenth
+        ("scale:[8,8],slack:3", False),  # likewise into a third, though its bounds are large
+        ("scale:[30,30],slack:1.9", True),
+        ("scale:[8,0.07],slack:3", True),
+        ("shift:15,slack:3", True),
     ],
 )
 def test_a_network_gets_normalized_values_where_that_evens_them_out(units, normalized):
     arms = choices(f"env=gym env.id=scaled:Dock +env.kwargs={{{units}}} agent=dqn,pqn")
     assert [arm.config["agent"]["normalize"] for arm in arms] == [normalized] * 2
+
+
+@pytest.mark.parametrize(
+    ("id", "wrapper", "normalized"),
+    [
+        ("Acrobot-v1", "RecordEpisodeStatistics", False),  # where it would cost 300 in return
+        ("Acrobot-v1", "TimeAwareObservation", True),
+        ("CartPole-v1", "TimeAwareObservation", True),
+    ],
+)
+def test_a_twin_is_normalized_if_its_wrappers_call_for_it(id, wrapper, normalized):
+    (arm,) = choices(f"env=gym env.id={id} env.wrappers=[gymnasium.wrappers.{wrapper}] agent=pqn")
+    assert (arm.config["agent"]["normalize"], arm.config["agent"]["n_envs"]) == (normalized, 32)
 
 
 @pytest.mark.parametrize("kwargs", ["top:1.0", "top:inf", "codes:8"])

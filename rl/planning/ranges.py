@@ -12,7 +12,7 @@ from rl.errors import InputError
 
 LOOSE, PLACEHOLDER = 16, 1000  # how many times as wide as what was seen doubtful bounds are
 PLAUSIBLE = 100  # a width that is meant, as for a percentage, even if play stays at one end
-LARGE, GAIN, FAINT = 20, 1.5, 0.02  # see `is_ill_scaled`
+LARGE, GAIN, FAINT, SQUEEZED = 20, 1.5, 0.02, 0.2  # see `is_ill_scaled`
 MAX_CELLS = 2_000_000
 FEW = 16  # values in an observation; more are taken for a picture or a board
 
@@ -65,23 +65,27 @@ def is_ill_scaled(spec: Spec, steps: Sequence[Transition]) -> bool:
     """Whether a network should get its values normalized.
 
     It should if they can be LARGE, or if that lessens the distortion of what was seen by GAIN.
-    Under loose bounds it would not.
+    Under loose bounds it would only squeeze them.
     """
-    bounds = np.array(spec.bounds(), float)
-    numbers = ~spec.holds_bytes
-    if abs(bounds[:, numbers]).max(initial=0) > LARGE:
-        return True
-    if spec.sizes or spec.width > FEW:
-        return False
-    seen = observed(spec, steps)
+    bounds, numbers = np.array(spec.bounds(), float), ~spec.holds_bytes
+    top = abs(bounds[:, numbers]).max(initial=0)
+    if top > 3 * LARGE or spec.sizes or spec.width > FEW:
+        return bool(top > LARGE)
+    seen, (centre, scale) = observed(spec, steps), scaling(spec, True)
     ends = np.array([seen.min(axis=0), seen.max(axis=0)], float)
     varying = (
         numbers & ~np.asarray(spec.whole) & np.isfinite(ends).all(axis=0) & (ends[1] > ends[0])
     )
+    # As with Acrobot's speeds: modest values around 0, which seldom come near their bounds.
+    modest = (abs(ends) <= LARGE).all(axis=0) & (scale <= 2) & (abs(centre * scale) <= 1)
+    shrunk = varying & (scale < 1)
+    if modest[numbers].all() and (seen[:, shrunk].std(axis=0) * scale[shrunk] < SQUEEZED).any():
+        return False
+    if top > LARGE:
+        return True
     # Sparse codes would become dense, and a measured range that is FAINT may be far too narrow.
     if 2 * varying.sum() < spec.width or (spec.measured & (bounds[1] - bounds[0] < FAINT)).any():
         return False
-    centre, scale = scaling(spec, True)
     return _distortion(ends[:, varying]) > GAIN * _distortion(((ends - centre) * scale)[:, varying])
 
 

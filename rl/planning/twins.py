@@ -22,13 +22,14 @@ def of(env: Config) -> str | None:
     return CONTROL.get(id) or (None if env["kwargs"] else GRIDS.get(id))
 
 
-def settings(name: str) -> Config:
+def settings(name: str, ill_scaled: bool) -> Config:
+    """Wrappers can make its observations ill scaled."""
     task = _read(name)
     shared = {"env.budget": {"steps": None, "episodes": None} | task["budget"]}
     shared |= {f"env.{key}": task[key] for key in ("gamma", "threshold") if key in task}
     if name == "cliff":  # which has no limit in Gymnasium
         shared["env.max_steps"] = task["max_steps"]
-    return {"all": shared, **task["tuned"]}
+    return {"all": shared | {"normalize": ill_scaled or ...}, **task["tuned"]}
 
 
 def ranges(name: str) -> tuple[Range, ...]:
