@@ -76,6 +76,12 @@ def test_arms_that_end_alike_are_not_said_to_be_alike(no_figures):
     assert "Instability." in Path("reports/s/report.md").read_text().split("are real")[1]
 
 
+def test_another_metric_gives_no_time_to_an_arm_that_never_solves(no_figures):
+    store("a", [[0, 9, seed / 9] for seed in range(12)])
+    store("b", [[0, 0, seed / 9] for seed in range(12)])
+    assert re.search(r"10\S* for a, against at least 20\S* for b", first_screen())
+
+
 def test_a_gap_that_many_metrics_would_give_by_chance_stays_off_the_first_screen(no_figures):
     store("a", [[seed - 88, 100] for seed in range(12)] + [[-90, 101]])
     store("b", [[seed - 92, 100] for seed in range(12)] + [[-90, 101]])

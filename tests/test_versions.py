@@ -85,10 +85,7 @@ def test_a_report_counts_superseded_runs_and_flags_shared_code(own_task, interpr
 
 @pytest.mark.parametrize(
     ("file", "old", "new", "harmless"),
-    [
-        ("prize.py", "1.0", "20.0", "0.5 + 0.5"),
-        ("tip.txt", "0", "5", "0.0"),
-    ],
+    [("prize.py", "1.0", "20.0", "0.5 + 0.5"), ("tip.txt", "0", "5", "0.0")],
 )
 def test_arms_from_before_and_after_an_edit_to_their_task_are_not_compared(
     own_task, interpreted, file, old, new, harmless
@@ -106,6 +103,21 @@ def test_arms_from_before_and_after_an_edit_to_their_task_are_not_compared(
         assert rl.compare("runs").empty != verified
         if not verified:
             assert "paying was edited between runs" in (rl.report()[0] / "report.md").read_text()
+
+
+@pytest.mark.parametrize("key", ["env.unused", "agent.initial_value"])
+def test_a_key_that_follows_the_seed_neither_splits_a_task_nor_hides_an_edit(
+    own_task, interpreted, key
+):
+    write("conf/tip.txt", "0")
+    edit("conf/prize.py", "1.0", "float(open('conf/tip.txt').read())")
+    words = f"env=paying '++{key}=${{seed}}' workers=1"
+    run(f"{words} agent=sarsa seed=0,1", "conf")
+    run(f"{words if 'env' in key else 'env=paying'} agent=q_learning seed=2,3", "conf")
+    assert rl.load_runs().task.nunique() == 1
+    write("conf/tip.txt", "5")
+    run(f"{words} agent=sarsa seed=0,1", "conf")
+    assert rl.load_runs().task.nunique() == 2
 
 
 def test_arms_on_different_maps_are_not_compared():

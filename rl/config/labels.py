@@ -21,8 +21,9 @@ class Described(NamedTuple):
 
 
 def made_from(record: Config) -> dict[str, str]:
-    """A digest for each file that a run's config names, and one for the code of its task."""
-    return record["inputs"] | ({"env.code": record["task_code"]} if "task_code" in record else {})
+    """A digest for each file that a run's config names, and for each one behind its task."""
+    behind = record.get("task_files", {})
+    return record["inputs"] | {f"env.{name} file": digest for name, digest in behind.items()}
 
 
 def described(config: Config, inputs: dict[str, str], by_seed: Config) -> Described:

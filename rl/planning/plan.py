@@ -11,7 +11,7 @@ import msgspec
 from rl.build import is_built_in
 from rl.config.choice import Choice
 from rl.config.labels import is_task_key
-from rl.config.tree import targets
+from rl.config.tree import Config, targets
 from rl.envs.findings import Findings
 from rl.errors import InputError, cause
 from rl.origin import module_state, provenance, reads, sources
@@ -71,7 +71,6 @@ def make_entry(
     code = trace(frozenset(name for each in tried for name in each.modules))
     libraries, own = provenance.versions(code.libraries), sources.users(code.files)
     on_import, assigned = module_state.inspect(own)
-    optional = {"by_seed": first.by_seed, "task_code": _task_code(first, preparer, trace)}
     arms = []
     for each in tried:
         data = reads.digests(on_import | each.read)
@@ -79,6 +78,10 @@ def make_entry(
         setup = replace(each.setup, script=each.setup.script.with_assigned(assigned))
         arms.append(Arm(setup, code, libraries, data, each.seconds, each.built_in, key))
         arms[-1].starts = each.starts
+        optional = {
+            "by_seed": first.by_seed,
+            "task_files": _task_files(setup.config, preparer, trace),
+        }
         arms[-1].extra = {"fitted": first.fitted} | {k: x for k, x in optional.items() if x}
     version = _version(first, arms[0])
     for arm in arms:
@@ -92,18 +95,17 @@ def make_entry(
     return entry
 
 
-def _task_code(choice: Choice, preparer: Preparer, trace: Trace) -> str | None:
-    """A digest of the user's code and data behind the task alone, whatever the agent."""
-    if is_built_in(choice.config["env"]):
-        return None
-    alone, prepared = {"env": choice.config["env"]}, preparer.task(choice.config)
+def _task_files(config: Config, preparer: Preparer, trace: Trace) -> dict[str, str]:
+    """A digest for each module and data file behind the task alone, whatever the agent."""
+    if is_built_in(config["env"]):
+        return {}
+    alone, prepared = {"env": config["env"]}, preparer.task(config)
     script = preparer.script(alone)
     named = [name for target in targets(alone) for name in sources.modules_in(target)]
     code = trace(frozenset(sources.users([*named, *prepared.task.modules, *script.modules])))
     on_import, assigned = module_state.inspect(own := sources.users(code.files))
-    data = {} if choice.by_seed else reads.digests(on_import | prepared.read)
-    made_of = {name: code.digests[name] for name in own}, sorted(data.values())
-    return digest([*made_of, script.with_assigned(assigned).digest], 16)
+    found = {name: code.digests[name] for name in own} | reads.digests(on_import | prepared.read)
+    return found | {"__main__": digest(script.with_assigned(assigned).digest, 16)}
 
 
 def _try(choice: Choice, alike: list[Choice], preparer: Preparer) -> Pair:

@@ -112,20 +112,21 @@ def _other_differences(found: Evidence, by_task: bool) -> Iterator[Block]:
     """Among many tasks and metrics some gap would pass by chance, so each must pass them all."""
     names, tests = found.names, found.comparisons
     groups = tests[tests.could.astype(bool)].groupby(["env", "metric"], sort=False)
-    means = found.summary.set_index(["env", "metric", "arm"])["mean"]
+    summary = {(x.env, x.metric, x.arm): x for x in found.summary.itertuples()}
     sentences = []
     for (task, metric), rows in groups:
         x, sign = rows.loc[rows.p_holm.idxmin()], found.metrics[metric].direction or 1
         arms = (x.arm_a, x.arm_b) if x.found == sign else (x.arm_b, x.arm_a)
-        first, second = (means[task, metric, arm] for arm in arms)
+        a, b = pair = [summary[task, metric, arm] for arm in arms]
         # Diverged runs can decide a test against the means.
-        if x.p_holm * len(groups) < ALPHA and (gap := sign * (first - second)) > 0:
-            digits = digits_for(min(2 * gap, max(abs(first), abs(second))))
-            sentences.append(
-                f"{names.metric(metric)}{f' on {names.task(task)}' * by_task}: "
-                f"{first:z,.{digits}f} for {names.arm(arms[0])}, against "
-                f"{second:z,.{digits}f} for {names.arm(arms[1])}.{' Lower is better.' * (sign < 0)}"
+        if x.p_holm * len(groups) < ALPHA and (gap := sign * (a.mean - b.mean)) > 0:
+            digits = digits_for(min(2 * gap, max(abs(a.mean), abs(b.mean))))
+            sides = ", against ".join(
+                f"{'at least ' * bool(y.n_unsolved)}{y.mean:z,.{digits}f} for {names.arm(y.arm)}"
+                for y in pair
             )
+            what = names.metric(metric) + f" on {names.task(task)}" * by_task
+            sentences.append(f"{what}: {sides}.{' Lower is better.' * (sign < 0)}")
     if sentences:
         yield Block("p", "Other metrics do differ, even allowing for how many were tested:")
         more = [f"comparisons.csv has {len(sentences) - MAX_SENTENCES} more."]

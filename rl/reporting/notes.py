@@ -103,7 +103,7 @@ def _editions(runs: pd.DataFrame) -> Iterator[str]:
             yield (
                 f"{name} was edited between runs, so its {n} versions count as different tasks. To "
                 "compare their arms, run the older ones again. If the edit changes no result, "
-                "the command tdlab runs verify is quicker."
+                "verifying them is quicker: use tdlab runs verify, or rl.verify in a script."
             )
 
 
