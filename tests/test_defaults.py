@@ -105,9 +105,36 @@ def test_declared_bounds_scale_a_value_linearly_however_far_it_goes():
     assert features.encode(np.float32([[50, 50]])).tolist() == [[99, 99]]
 
 
-def test_a_task_in_awkward_units_is_learned():
-    words = "env=gym env.id=scaled:Dock +env.kwargs.shift=5 steps=30000 eval.episodes=30"
-    assert train(words).points[-1]["eval/return"] > -25  # the time limit is 100
+@pytest.mark.parametrize("cost", [0.001, 1000])
+def test_a_task_in_awkward_units_is_learned(cost):
+    words = f"env=gym env.id=scaled:Dock +env.kwargs={{shift:5,cost:{cost}}} steps=20000"
+    training = train(f"{words} eval.episodes=30")
+    assert training.points[-1]["eval/return"] / cost > -25  # the time limit is 100
+    # Speeding up and braking for n steps each covers 0.007 n², so 0.4 takes about 15 steps.
+    value = training.agent.q_values(np.float32([5.5, 5])).max()
+    assert value / cost == pytest.approx(-(1 - 0.99**15) / 0.01, rel=0.25)
+
+
+@pytest.mark.parametrize(
+    ("rewards", "scale"),
+    [
+        ("env.goal_reward=300 env.pit_reward=-500", 0.003),
+        ("env.goal_reward=0.01 env.pit_reward=-0.02", 50),
+        ("env.goal_reward=1 env.pit_reward=-100", 1),
+        ("env.step_reward=-0.001", 1),
+        ("env.step_reward=-1 env.goal_reward=1000", 1),
+    ],
+)
+def test_a_network_learns_rewards_at_a_size_that_suits_it(rewards, scale):
+    write("map.txt", "SXX\n..G")
+    arms = choices(f"env=grid env.map=map.txt {rewards} agent=dqn,pqn")
+    assert [arm.config["agent"]["reward_scale"] for arm in arms] == [scale] * 2
+
+
+def test_a_twins_reward_scale_follows_its_wrappers():
+    clip = "{_target_:gymnasium.wrappers.ClipReward,min_reward:0,max_reward:0.01}"
+    arms = choices(f"env=gym env.id=CartPole-v1 env.wrappers=[{clip}] agent=dqn,pqn")
+    assert [arm.config["agent"]["reward_scale"] for arm in arms] == [100, 10]
 
 
 def test_dyna_q_models_a_random_task():

@@ -125,6 +125,15 @@ def test_an_arm_can_be_given_as_the_report_shows_it(no_figures):
     assert set(zip(pairs.arm_a, pairs.arm_b)) == {("Mine", "dqn td_target=max")}
 
 
+def test_the_settings_name_a_users_part(no_figures):
+    store("a", [[0, 1]], config={"network": None, "lr": 0.1})
+    store("b", [[0, 1]], config={"network": {"_target_": "my.Net", "gain": 4}, "lr": 0.1})
+    store("c", [[0, 1]], config={"bins": 3})
+    text = (rl.report()[0] / "report.md").read_text().split("## Settings")[1]
+    rows = re.findall(r"^\| (agent\..*) \|$", text, re.M)
+    assert rows == ["agent.network | null | my.Net | ", "agent.network.gain |  | 4 | "]
+
+
 def test_a_loss_that_blows_up_does_not_hide_the_other_arms():
     store("calm", [[2, 1]])
     store("wild", [[2, 1e9]])

@@ -31,6 +31,7 @@ SWITCHES = [
     "agent.prioritized=true",
     "agent.target_net=false",
     "agent.max_grad_norm=0.1",
+    "agent.reward_scale=0.25 agent.dueling=true agent.prioritized=true",
     "agent.noisy=true agent.layer_norm=true agent.activation=tanh",
     f"{REFINED} agent.loss=huber",
     f"agent=c51 {SUPPORT}",
@@ -77,7 +78,7 @@ def reference(keys, online, target, step, reward, next_obs, discount):
     atoms = torch.linspace(-3, 6, 7)
 
     def outputs(net, obs):
-        z = net(torch.tensor(obs)[None]).reshape(3 + keys["dueling"], -1)
+        z = net(torch.tensor(obs)[None]).reshape(3 + keys["dueling"], -1) / keys["reward_scale"]
         return z[3] + z[:3] - z[:3].mean(0) if keys["dueling"] else z
 
     def q(net, obs):
@@ -145,7 +146,7 @@ def test_an_update_follows_its_formula(switches, backend):
     ]
     loss = sum(w * each for w, (each, _) in zip(weights / weights.max(), found)) / 16
     online.zero_grad()
-    loss.backward()
+    (loss * keys["reward_scale"] ** 2).backward()  # the loss on scaled rewards
     torch.nn.utils.clip_grad_norm_(online.parameters(), keys["max_grad_norm"] or np.inf)
     assert agent.scalars(Clock(0, 0))["train/loss"] == pytest.approx(loss.item(), rel=1e-4)
     for old, new in zip(online.parameters(), after.parameters()):

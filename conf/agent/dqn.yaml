@@ -42,6 +42,7 @@ noisy: false
 noisy_std: 0.5
 init_std: null
 normalize: false
+reward_scale: 1.0
 backend: auto
 network: null
 optimizer: null

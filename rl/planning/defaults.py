@@ -13,18 +13,19 @@ import numpy as np
 
 from rl.agents.encode import is_image
 from rl.config.tree import Config
-from rl.core import Spec, Transition
+from rl.core import Array, Spec, Transition
 from rl.envs.finite import Mdp
 from rl.planning.ranges import is_ill_scaled
 
 STEPS = 50_000  # for a task whose file gives no budget
 MOST_STEPS = {True: 10**9, False: 5 * 10**6}  # by whether the task is compiled
+SMALL_REWARD, LARGE_REWARD = 0.05, 5
 FAINT = 1e-3  # optimism that any reward outweighs, where none has been seen
 # Only some tasks set these. On the others they follow too, with the agent's own default, so that
 # an arm stays the same arm when an edit makes its task another kind.
 _SOMETIMES = [
     *("lr", "initial_value", "epsilon.start", "epsilon.end", "epsilon.fraction"),
-    *("tilings", "bins", "normalize", "hidden", "target_every", "grow_support"),
+    *("tilings", "bins", "hidden", "target_every", "grow_support"),
 ]
 
 
@@ -36,6 +37,7 @@ class Survey(NamedTuple):
     worst_reward: float
     idle: bool  # whether most steps pay nothing
     random: bool  # whether one action in one state has several outcomes
+    reward_scale: float
     ill_scaled: bool = False  # whether a network would see it better normalized
     codes: bool = False  # whether it shows a board of small codes, as MiniGrid does
     image: bool = False
@@ -55,6 +57,7 @@ def survey_table(mdp: Mdp) -> Survey:
         worst_reward=float(rewards.min()),
         idle=bool(np.median(abs(rewards)) == 0),
         random=bool((t.prob[met] < 1).any() or t.noise[met].any()),
+        reward_scale=_reward_scale(rewards),
     )
 
 
@@ -82,10 +85,24 @@ def survey_play(spec: Spec, steps: Sequence[Transition], horizon: int) -> Survey
         worst_reward=float(rewards.min()),
         idle=bool(np.median(abs(rewards)) == 0),
         random=any(len(each) > 1 for each in outcomes.values()),
+        reward_scale=_reward_scale(rewards),
         ill_scaled=bool(spec.shape) and is_ill_scaled(spec, steps),
         codes=spec.width > 32 and spec.dtype == np.uint8 and bool(2 < high.max() < 32),
         image=is_image(spec),
     )
+
+
+def _reward_scale(rewards: Array) -> float:
+    """What brings them to about 1, if they are far from it. A network's defaults suit that size.
+
+    Large rewards of one kind, such as for a crash, must not make the others too small to learn.
+    """
+    if not rewards.any():
+        return 1.0
+    gains, losses = rewards[rewards > 0], -rewards[rewards < 0]
+    usual, most = min(np.median(x) for x in (gains, losses) if len(x)), abs(rewards).max()
+    size = usual if usual >= LARGE_REWARD else most if most <= SMALL_REWARD else 1
+    return float(f"{1 / np.clip(size, 1e-12, 1e12):.1g}")
 
 
 def fitted(
@@ -97,16 +114,15 @@ def fitted(
     """
     steps = steps or STEPS
     layer: Config = {"all": {"env.budget.steps": steps} | dict.fromkeys(_SOMETIMES, ...)}
-    layer |= {"tabular": {"lr_scale": {"end": 0.05}}, "pqn": {}}
+    layer |= {"tabular": {"lr_scale": {"end": 0.05}}}
     if width:  # more dimensions need wider tiles, or too few observations would share one
         layer["tabular"] |= {"tilings": 16, "bins": 8 if width <= 2 else 4 if width <= 5 else 2}
-    if survey and survey.ill_scaled:
-        layer["dqn"], layer["pqn"] = {"normalize": True}, {"normalize": True}
-    if survey and survey.codes:  # such boards look much alike, so a large step disturbs them all
-        layer["dqn"] = {"lr": 2.5e-4, "target_every": 100}
-    if survey and survey.image:  # after the convolution
-        layer["dqn"] = layer.get("dqn", {}) | {"hidden": [128]}
-        layer["pqn"] |= {"hidden": [128]}
+    if survey:
+        network: Config = {"reward_scale": survey.reward_scale, "normalize": survey.ill_scaled}
+        network |= {"hidden": [128]} if survey.image else {}  # after the convolution
+        layer["dqn"], layer["pqn"] = network, network
+        if survey.codes:  # such boards look much alike, so a large step disturbs them all
+            layer["dqn"] = network | {"lr": 2.5e-4, "target_every": 100}
     if not (survey and survey.pairs):
         return layer
 

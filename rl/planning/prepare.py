@@ -81,14 +81,14 @@ class Preparer:
     def defaults(self, env: Config, steps: int | None) -> Config:
         """Sections as in a task's `tuned`. A task that fails its trial is refused by the plan."""
         if (twin := twins.of(env)) and not env["wrappers"]:
-            return twins.settings(twin, False)
+            return twins.settings(twin, None)
         try:
             survey, spec = (prepared := self.task({"env": env})).survey, prepared.task.spec
             width = 0 if spec.sizes or has_a_row_for_each(spec, 8) else spec.width
         except InputError:
             survey, width = None, 0
         if twin:
-            return twins.settings(twin, bool(survey and survey.ill_scaled))
+            return twins.settings(twin, survey)
         return defaults.fitted(survey, width, env["gamma"], steps, is_built_in(env))
 
     def implied(self, config: Config) -> Config:

@@ -9,6 +9,7 @@ from rl.build import GYM
 from rl.config.tree import Config
 from rl.envs.findings import Range
 from rl.origin.sources import load, shipped
+from rl.planning.defaults import Survey
 
 CONTROL = {"CartPole-v1": "cartpole", "Acrobot-v1": "acrobot", "MountainCar-v0": "mountain_car"}
 GRIDS = {"CliffWalking-v1": "cliff", "FrozenLake-v1": "frozen_lake"}
@@ -22,14 +23,19 @@ def of(env: Config) -> str | None:
     return CONTROL.get(id) or (None if env["kwargs"] else GRIDS.get(id))
 
 
-def settings(name: str, ill_scaled: bool) -> Config:
-    """Wrappers can make its observations ill scaled."""
+def settings(name: str, wrapped: Survey | None) -> Config:
+    """Wrappers can change the size of its observations and rewards."""
     task = _read(name)
     shared = {"env.budget": {"steps": None, "episodes": None} | task["budget"]}
     shared |= {f"env.{key}": task[key] for key in ("gamma", "threshold") if key in task}
     if name == "cliff":  # which has no limit in Gymnasium
         shared["env.max_steps"] = task["max_steps"]
-    return {"all": shared | {"normalize": ill_scaled or ...}, **task["tuned"]}
+    layer = {"all": shared, **task["tuned"]}
+    if wrapped:
+        for family in "dqn", "pqn":
+            layer[family] = keys = {"normalize": wrapped.ill_scaled} | layer.get(family, {})
+            keys["reward_scale"] = round(keys.get("reward_scale", 1) * wrapped.reward_scale, 14)
+    return layer
 
 
 def ranges(name: str) -> tuple[Range, ...]:

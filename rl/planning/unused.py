@@ -93,6 +93,8 @@ def _of_dqn(agent: Config) -> Reasons:
         yield "agent.target_every agent.tau agent.double", "agent.target_net is false"
     if not agent.get("prioritized"):
         yield "agent.priority_alpha agent.priority_beta", "agent.prioritized is false"
+    if agent.get("head", "mean") not in ("mean", "quantile"):
+        yield "agent.reward_scale", "it is for the mean and quantile heads"
     if not agent.get("noisy"):
         yield "agent.noisy_std", "agent.noisy is false"
     if agent.get("td_target") != "munchausen":

@@ -1,5 +1,6 @@
 """How the runs were made: their settings, compute time, notes and commands."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -25,14 +26,15 @@ def settings(runs: pd.DataFrame, names: Names) -> Iterator[Block]:
         first = of_task.drop_duplicates("arm")
         records = dict(zip(first.arm, (files.readable_record(Path(x)) for x in first.path)))
         configs = {arm: flatten(to_stored(x["config"])) for arm, x in records.items() if x}
-        for config in configs.values():
+        plain = {arm: _by_part(config) for arm, config in configs.items()}
+        for config in *configs.values(), *plain.values():
             del config["seed"]
-        name, keys = names.task(str(task)), _differing(list(configs.values()))
+        name, keys = names.task(str(task)), _differing(list(plain.values()))
         blocks = []
         if keys:
             cells = {
                 names.arm(arm): [spell(x[key]) if key in x else "" for key in keys]
-                for arm, x in configs.items()
+                for arm, x in plain.items()
             }
             table = pd.DataFrame(cells, keys).rename_axis("Key")
             table = table if len(cells) <= SIDE_BY_SIDE else table.T.rename_axis("Arm")
@@ -52,11 +54,19 @@ def settings(runs: pd.DataFrame, names: Names) -> Iterator[Block]:
         yield Block("p", "The settings of imported runs are not known.")
 
 
+def _by_part(config: dict) -> dict:
+    """The user's own network, say, stands in the row of `agent.network`."""
+    return {re.sub(r"(\..+)\._target_$", r"\1", key): x for key, x in config.items()}
+
+
 def _differing(configs: Sequence[dict]) -> list[str]:
-    """Among the arms that have the key."""
-    named = "agent._target_", "agent.name"
-    keys = [key for key in differing(configs) if key not in named]
-    return [key for key in keys if len({spell(x[key]) for x in configs if key in x}) > 1]
+    """Among the arms that have the key, or the part that it belongs to."""
+    found = []
+    for key in differing(configs):
+        part = ".".join(key.split(".")[:2])
+        values = {spell(x.get(key)) for x in configs if key in x or part in x}
+        found += [key] * (len(values) > 1 and key not in ("agent._target_", "agent.name"))
+    return found
 
 
 def compute(runs: pd.DataFrame, tuning: Sequence[Row], names: Names) -> Iterator[Block]:

@@ -49,7 +49,13 @@ def notes(
         if scores.budget[scores.env == task].nunique() > 1:
             yield f"{task}: the arms' budgets are unequal. --at-step N compares them at one step."
         arms = of_task.drop_duplicates("arm")
-        tuned = [bool(read_notes(Path(path).parent).tuned) for path in arms.path]
+        found = [read_notes(Path(path).parent).tuned.values() for path in arms.path]
+        if any(edge := [any(key["edge"] for key in keys) for keys in found]):
+            yield (
+                f"{task}: tuning chose the highest or lowest value tried for "
+                f"{listing(arms.arm[edge])}, so a wider range might do better."
+            )
+        tuned = list(map(bool, found))
         if any(tuned) and not all(tuned):
             yield f"{task}: only {listing(arms.arm[tuned])} had settings tuned in this study."
         if at_step is None and (grid := imported_grid(of_task)) is not None:

@@ -118,7 +118,8 @@ def report(
             known = ", ".join(found.scores.metric.unique())
             raise InputError(f"no run of {name} has the metric {stated.metric}; they have {known}")
         listed = [gallery.from_entry(entry) for entry in stated.figures]
-        beside = _left_out(rows, group), [row for row in rows if row["study"] == f"{name}-tuning"]
+        trials = [x for x in rows if x["study"] == f"{name}-tuning" and not x["superseded"]]
+        beside = _left_out(rows, group), trials
         pages.append(Page(found, listed, *beside, look, x, command, Folder(Path(out) / name)))
     return [page.write(workers) for page in pages]
 

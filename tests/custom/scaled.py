@@ -10,7 +10,8 @@ from gymnasium import spaces
 class Dock(gymnasium.Env):
     """Stop a cart at 0. Its position and speed lie in -1 to 1, and are shown in other units."""
 
-    def __init__(self, scale=(1, 1), shift=0, slack=1):
+    def __init__(self, scale=(1, 1), shift=0, slack=1, cost=1.0):
+        self.cost = cost
         self.shown = lambda x: np.float32(np.multiply(x, scale) + shift)
         self.observation_space = spaces.Box(self.shown(-slack), self.shown(slack))
         self.action_space = spaces.Discrete(3)
@@ -26,7 +27,7 @@ class Dock(gymnasium.Env):
         if abs(self.x) > 1:
             self.x, self.v = self.x / abs(self.x), 0.0
         docked = abs(self.x) < 0.1 and abs(self.v) < 0.15
-        return self.shown([self.x, self.v]), -1.0, docked, False, {}
+        return self.shown([self.x, self.v]), -self.cost, docked, False, {}
 
 
 @register(limit=20)

@@ -18,6 +18,7 @@ from rl.nets.backend import Request
 from rl.nets.optimizers import OptimizerChoice
 
 Atoms = Annotated[int, Meta(ge=2, le=10_000)]
+Scale = Annotated[float, Meta(ge=1e-12, le=1e12)]
 HeadChoice = Literal["mean", "categorical", "quantile"] | Callable[..., Any]
 LossChoice = Literal["squared", "huber"] | Callable[..., Any]
 

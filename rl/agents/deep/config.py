@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from rl.agents.deep import own, targets
 from rl.agents.deep.bootstrap import Bootstrap, Unread
-from rl.agents.deep.choices import Atoms, HeadChoice, LossChoice, make_head, request
+from rl.agents.deep.choices import Atoms, HeadChoice, LossChoice, Scale, make_head, request
 from rl.agents.deep.diagnostics import gradient_cosine
 from rl.agents.deep.dqn import Dqn
 from rl.agents.deep.objective import Objective
@@ -62,6 +62,7 @@ def dqn(
     lr_scale: Ramp = CONSTANT,
     init_std: NonNegative | None = None,
     normalize: bool = False,
+    reward_scale: Scale = 1.0,
     double: bool = False,
     dueling: bool = False,
     n_step: Count = 1,
@@ -112,7 +113,8 @@ def dqn(
     if isinstance(target_part, Proxy):  # plain Python has many ways to read a field unseen
         reads |= {"target_q", "next_policy"} if hasattr(behaviour, "expectation") else {"target_q"}
     features = features_for(spec, normalize)
-    objective = Objective(head_part, spec.n_actions, dueling, tally())
+    scale = float(reward_scale) if head in ("mean", "quantile") else 1.0
+    objective = Objective(head_part, spec.n_actions, dueling, tally(), scale)
     policy = behaviour if "next_policy" in reads else Unread(np.zeros(0))
     bootstrap = Bootstrap(objective, target_part, policy)
 

@@ -28,6 +28,7 @@ class Objective(NamedTuple):
     n_actions: int
     dueling: bool  # Wang et al. 2016
     tally: Tally
+    scale: float = 1.0  # the network's outputs are this many times what the head sees
 
     @shared
     def q_values(self, outputs: Array) -> Matrix:
@@ -37,6 +38,8 @@ class Objective(NamedTuple):
     def by_action(self, outputs: Array) -> Array:
         """A row of the head's width for each example and action."""
         n, width = len(outputs) * self.n_actions, self.head.width
+        if self.scale != 1:
+            outputs = _divided(outputs, self.scale)
         if not self.dueling:
             return matrix(outputs, 0, n, width)
         z = np.empty((n, width), f32)
@@ -52,6 +55,8 @@ class Objective(NamedTuple):
         losses, dz = self.head.loss(z, targets.shift, targets.discount, targets.next_z)
         q, single = self.head.values(z), self.head.width == 1
         priorities = _tally(self.tally, losses, weights, q, targets.mean, single)
+        if self.scale != 1:  # so that the gradient is as large as on scaled rewards
+            dz = _divided(dz, 1 / self.scale)
         return _spread(dz, weights, actions, self.n_actions, self.dueling), priorities
 
 
@@ -76,6 +81,11 @@ def _tally(
         raise FloatingPointError("the loss is no longer finite")
     tally.add(loss / len(q), value / len(q))
     return priorities
+
+
+@optional_kernel
+def _divided(x: Array, divisor: float) -> Matrix:
+    return (x / f32(divisor)).astype(f32)
 
 
 @optional_kernel

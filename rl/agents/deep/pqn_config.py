@@ -1,12 +1,11 @@
 """PQN's config: its keys, and the parts that they choose."""
 
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from msgspec import Meta
 
-from rl.agents.deep.choices import Atoms, HeadChoice, LossChoice, make_head, request
+from rl.agents.deep.choices import Atoms, HeadChoice, LossChoice, Scale, make_head, request
 from rl.agents.deep.objective import Objective
 from rl.agents.deep.pqn import Pqn
 from rl.agents.deep.rollout import make_rollout
@@ -21,8 +20,6 @@ from rl.jit import compilable
 from rl.nets import plan
 from rl.nets.backend import Backend, build_network
 from rl.nets.optimizers import OptimizerChoice
-
-Scale = Annotated[float, Meta(ge=1e-12, le=1e12)]
 
 
 @takes_dicts
