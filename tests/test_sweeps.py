@@ -148,6 +148,33 @@ def test_a_failure_costs_one_run_and_is_tried_again(fault, cause):
     assert "2 trained now" in tdlab(command)
 
 
+DIARY = """
+import gymnasium as gym
+SHARED = open("shared.log", "a")
+class Diary(gym.Env):
+    observation_space = action_space = gym.spaces.Discrete(1)
+    def __init__(self):
+        self.own = open("own.log", "a")
+    def reset(self, *, seed=None, options=None):
+        return 0, {}
+    def step(self, action):
+        for file in SHARED, self.own:
+            file.write("x")
+        with open("truth.log", "a") as file:
+            file.write("x")
+        return 0, 1.0, True, False, {}
+gym.register("Diary-v0", Diary)
+"""
+
+
+@pytest.mark.parametrize("seeds", ["0", "0,1"])
+def test_what_a_task_writes_to_a_file_that_it_never_closes_is_kept(seeds):
+    write("diary.py", DIARY)
+    words = f"env=gym env.id=diary:Diary-v0 agent=random steps=9 eval.every=9 seed={seeds}"
+    tdlab(f"run -m {words}")
+    assert len({Path(f"{name}.log").read_text() for name in ("shared", "own", "truth")}) == 1
+
+
 def test_divergence_is_a_result():
     command = (
         f"run -m {OWN} env=faulty env.fault=nan agent=dqn,sarsa agent.learning_starts=0 seed=0,1"

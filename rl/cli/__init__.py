@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 from rl.errors import InputError, RunError, StoreWarning, unknown
+from rl.origin.sources import users_modules
 
 COMMANDS = {
     "run": "train one run or a sweep",
@@ -51,12 +52,18 @@ def _show_warning(show: Any, message: Warning, category: type, *place: Any) -> N
         show(message, category, *place)
 
 
+def _skip_last_collection() -> None:
+    """Unless others' code has run: it may hold open files, and torch would report leaks."""
+    if not ({"torch", "gymnasium"} & sys.modules.keys() or any(users_modules(list(sys.modules)))):
+        gc.freeze()
+
+
 def main(name: str | None = None) -> NoReturn:
     global _installed
     argv, _installed = sys.argv[1:], name is None
     # Collecting garbage among the libraries' many objects would be a fifth of a short command.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     warnings.showwarning = partial(_show_warning, warnings.showwarning)
     if "--version" in argv:

@@ -44,6 +44,7 @@ def main() -> None:
     if "SLURM_JOB_ID" in os.environ:  # a warning of preemption; the kill comes later
         signal.signal(signal.SIGTERM, lambda *_: setattr(control, "save", True))
     batches: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    leaving = threading.Event()
 
     def listen() -> None:
         with suppress(EOFError, pickle.UnpicklingError):
@@ -51,14 +52,16 @@ def main() -> None:
                 batches.put(pickle.load(orders))
         control.stop = True
         batches.put(None)
-        time.sleep(GRACE_SECONDS if control.resumable else 0.2)
+        if leaving.wait(GRACE_SECONDS if control.resumable else 0.2):
+            time.sleep(GRACE_SECONDS)
         os._exit(1)
 
     threading.Thread(target=listen, daemon=True).start()
-    checked = set()
+    checked, only_ours = set(), True
     try:
         while not control.stop and (batch := batches.get()):
             arm, seeds = batch
+            only_ours &= arm.built_in
             made_of = repr((arm.code.digests, arm.setup.script.digest))
             if made_of not in checked:
                 job.load_code(arm)
@@ -76,8 +79,10 @@ def main() -> None:
                 gc.collect()
     except OSError as error:
         send("fatal", str(RunError.unwritable(error)))
-    sys.stdout.flush()
-    os._exit(0)  # everything is on disk, and tearing down numba takes a while
+    leaving.set()
+    if only_ours:  # else the user's code may have files that an orderly exit would flush
+        sys.stdout.flush()
+        os._exit(0)  # everything is on disk, and tearing down numba takes a while
 
 
 if __name__ == "__main__":
