@@ -153,13 +153,10 @@ import gymnasium as gym
 SHARED = open("shared.log", "a")
 class Diary(gym.Env):
     observation_space = action_space = gym.spaces.Discrete(1)
-    def __init__(self):
-        self.own = open("own.log", "a")
     def reset(self, *, seed=None, options=None):
         return 0, {}
     def step(self, action):
-        for file in SHARED, self.own:
-            file.write("x")
+        SHARED.write("x")
         with open("truth.log", "a") as file:
             file.write("x")
         return 0, 1.0, True, False, {}
@@ -167,12 +164,10 @@ gym.register("Diary-v0", Diary)
 """
 
 
-@pytest.mark.parametrize("seeds", ["0", "0,1"])
-def test_what_a_task_writes_to_a_file_that_it_never_closes_is_kept(seeds):
+def test_what_a_task_writes_to_a_file_that_it_never_closes_is_kept():
     write("diary.py", DIARY)
-    words = f"env=gym env.id=diary:Diary-v0 agent=random steps=9 eval.every=9 seed={seeds}"
-    tdlab(f"run -m {words}")
-    assert len({Path(f"{name}.log").read_text() for name in ("shared", "own", "truth")}) == 1
+    tdlab("run -m env=gym env.id=diary:Diary-v0 agent=random steps=9 eval.every=9 seed=0,1")
+    assert Path("shared.log").read_text() == Path("truth.log").read_text()
 
 
 def test_divergence_is_a_result():

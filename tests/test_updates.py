@@ -31,7 +31,9 @@ SWITCHES = [
     "agent.prioritized=true",
     "agent.target_net=false",
     "agent.max_grad_norm=0.1",
-    "agent.reward_scale=0.25 agent.dueling=true agent.prioritized=true",
+    "agent.reward_scale=0.25 agent.loss=huber agent.prioritized=true",
+    "agent.reward_scale=0.25 agent=munchausen agent.munchausen.tau=0.4",
+    "agent.reward_scale=4 agent=qr_dqn agent.atoms=5 agent.dueling=true",
     "agent.noisy=true agent.layer_norm=true agent.activation=tanh",
     f"{REFINED} agent.loss=huber",
     f"agent=c51 {SUPPORT}",
@@ -75,10 +77,10 @@ def n_step_return(steps, row, n):
 
 def reference(keys, online, target, step, reward, next_obs, discount):
     """One transition's loss and priority."""
-    atoms = torch.linspace(-3, 6, 7)
+    atoms, reward = torch.linspace(-3, 6, 7), reward * keys["reward_scale"]
 
     def outputs(net, obs):
-        z = net(torch.tensor(obs)[None]).reshape(3 + keys["dueling"], -1) / keys["reward_scale"]
+        z = net(torch.tensor(obs)[None]).reshape(3 + keys["dueling"], -1)
         return z[3] + z[:3] - z[:3].mean(0) if keys["dueling"] else z
 
     def q(net, obs):
@@ -100,7 +102,7 @@ def reference(keys, online, target, step, reward, next_obs, discount):
     reward = y - discount * judging[choosing.argmax()]
     if keys["head"] == "mean":
         measure = F.huber_loss if keys["loss"] == "huber" else F.mse_loss
-        return measure(z[0], y.float()), abs(z[0] - y).item()
+        return measure(z[0], y.float()), abs(z[0] - y).item() / keys["reward_scale"]
     if keys["head"] == "quantile":
         u = (reward + discount * next_z)[None, :] - z[:, None]
         levels = torch.tensor([0.1, 0.3, 0.5, 0.7, 0.9])[:, None]
@@ -146,7 +148,7 @@ def test_an_update_follows_its_formula(switches, backend):
     ]
     loss = sum(w * each for w, (each, _) in zip(weights / weights.max(), found)) / 16
     online.zero_grad()
-    (loss * keys["reward_scale"] ** 2).backward()  # the loss on scaled rewards
+    loss.backward()
     torch.nn.utils.clip_grad_norm_(online.parameters(), keys["max_grad_norm"] or np.inf)
     assert agent.scalars(Clock(0, 0))["train/loss"] == pytest.approx(loss.item(), rel=1e-4)
     for old, new in zip(online.parameters(), after.parameters()):

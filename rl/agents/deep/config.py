@@ -101,7 +101,8 @@ def dqn(
 
     supplied = {"spec": spec, "rng": parts_rng, "budget": budget}
     head_part = make_head(head, loss, atoms, (v_min, v_max), grow_support, supplied)
-    target_part = _td_target(td_target, munchausen, supplied)
+    scale = float(reward_scale) if head in ("mean", "quantile") else 1.0
+    target_part = _td_target(td_target, munchausen, scale, supplied)
     behaviour = make_explorer(
         explorer, spec, rng, budget, epsilon, boltzmann_temperature, np.float32
     )
@@ -113,7 +114,6 @@ def dqn(
     if isinstance(target_part, Proxy):  # plain Python has many ways to read a field unseen
         reads |= {"target_q", "next_policy"} if hasattr(behaviour, "expectation") else {"target_q"}
     features = features_for(spec, normalize)
-    scale = float(reward_scale) if head in ("mean", "quantile") else 1.0
     objective = Objective(head_part, spec.n_actions, dueling, tally(), scale)
     policy = behaviour if "next_policy" in reads else Unread(np.zeros(0))
     bootstrap = Bootstrap(objective, target_part, policy)
@@ -156,10 +156,11 @@ def dqn(
     )
 
 
-def _td_target(choice: Any, munchausen: Munchausen, supplied: dict[str, Any]) -> Any:
+def _td_target(choice: Any, keys: Munchausen, scale: float, supplied: dict[str, Any]) -> Any:
+    """A target works in the task's own units, but Munchausen's keys suit rewards of about 1."""
     built_in = {
         "max": targets.Max(),
         "expected": targets.Expected(),
-        "munchausen": targets.Munchausen(*msgspec.structs.astuple(munchausen)),
+        "munchausen": targets.Munchausen(keys.tau / scale, keys.alpha, keys.floor / scale),
     }
     return built_in[choice] if choice in built_in else own.td_target(choice, supplied)

@@ -28,18 +28,18 @@ class Objective(NamedTuple):
     n_actions: int
     dueling: bool  # Wang et al. 2016
     tally: Tally
-    scale: float = 1.0  # the network's outputs are this many times what the head sees
+    scale: float = 1.0  # the network and the head learn values this many times the true ones
 
     @shared
     def q_values(self, outputs: Array) -> Matrix:
         flat = self.head.values(self.by_action(outputs)).astype(f32)
+        if self.scale != 1:
+            flat = _times(flat, 1 / self.scale).astype(f32)
         return matrix(flat, 0, len(flat) // self.n_actions, self.n_actions)
 
     def by_action(self, outputs: Array) -> Array:
         """A row of the head's width for each example and action."""
         n, width = len(outputs) * self.n_actions, self.head.width
-        if self.scale != 1:
-            outputs = _divided(outputs, self.scale)
         if not self.dueling:
             return matrix(outputs, 0, n, width)
         z = np.empty((n, width), f32)
@@ -52,11 +52,10 @@ class Objective(NamedTuple):
     ) -> tuple[Matrix, Doubles]:
         """The weighted mean loss's gradient at the outputs, and each example's priority."""
         z = pick(self.by_action(outputs), actions)
-        losses, dz = self.head.loss(z, targets.shift, targets.discount, targets.next_z)
+        shift = targets.shift if self.scale == 1 else _times(targets.shift, self.scale)
+        losses, dz = self.head.loss(z, shift, targets.discount, targets.next_z)
         q, single = self.head.values(z), self.head.width == 1
-        priorities = _tally(self.tally, losses, weights, q, targets.mean, single)
-        if self.scale != 1:  # so that the gradient is as large as on scaled rewards
-            dz = _divided(dz, 1 / self.scale)
+        priorities = _tally(self.tally, losses, weights, q, 1 / self.scale, targets.mean, single)
         return _spread(dz, weights, actions, self.n_actions, self.dueling), priorities
 
 
@@ -70,13 +69,19 @@ def kept(net: object, objective: Objective) -> tuple[str, ...]:
 
 @kernel
 def _tally(
-    tally: Tally, losses: Array, weights: Array, q: Array, targets: Array, by_error: bool
+    tally: Tally,
+    losses: Array,
+    weights: Array,
+    q: Array,
+    unit: float,
+    targets: Array,
+    by_error: bool,
 ) -> Doubles:
     """Logs the batch, and gives each example's priority: its TD error, or else its loss."""
     loss, value, priorities = 0.0, 0.0, np.empty(len(q))
     for i in range(len(q)):
-        loss, value = loss + weights[i] * losses[i], value + q[i]
-        priorities[i] = q[i] - targets[i] if by_error else losses[i]
+        loss, value = loss + weights[i] * losses[i], value + unit * q[i]
+        priorities[i] = unit * q[i] - targets[i] if by_error else losses[i]
     if not abs(loss) < np.inf:
         raise FloatingPointError("the loss is no longer finite")
     tally.add(loss / len(q), value / len(q))
@@ -84,8 +89,8 @@ def _tally(
 
 
 @optional_kernel
-def _divided(x: Array, divisor: float) -> Matrix:
-    return (x / f32(divisor)).astype(f32)
+def _times(x: Array, factor: float) -> Doubles:
+    return x.astype(np.float64) * factor
 
 
 @optional_kernel
