@@ -22,6 +22,7 @@ HARMS = {
     "removed": Path.unlink,
 }
 NORMALIZED = "env=gym env.id=CartPole-v1 env.wrappers=[gymnasium.wrappers.NormalizeObservation]"
+MASKED = "env=gym env.id=Taxi-v4"
 SHORT = "agent=sarsa steps=600 eval.every=300 log.every=10 eval.episodes=2"
 
 
@@ -50,10 +51,13 @@ def can_be_read(truth, early):
             assert re.search("damaged|did not finish|command again|is missing", str(error))
 
 
-@pytest.mark.parametrize("harm", HARMS)
 @pytest.mark.parametrize(
-    "task",
-    ["env=student", NORMALIZED, pytest.param("env=gym env.id=Taxi-v4", marks=pytest.mark.slow)],
+    ("task", "harm"),
+    [
+        pytest.param(task, harm, marks=[pytest.mark.slow] * (harm not in quick))
+        for task, quick in [("env=student", HARMS), (NORMALIZED, ["cut"]), (MASKED, [])]
+        for harm in HARMS
+    ],
 )
 def test_each_file_of_a_finished_run(task, harm):
     words = f"{task} {SHORT}"

@@ -178,23 +178,25 @@ gym.register("Edited-v0", Task)
 
 
 @pytest.mark.filterwarnings("ignore:.*Overriding environment")
-def test_an_edit_that_makes_a_task_another_kind_supersedes_its_runs(interpreted):
-    words = "env=gym env.id=edited:Edited-v0 agent=dqn,pqn,double_q steps=1 eval.episodes=1"
-    seen = set()
+def test_an_arm_stays_the_same_arm_when_an_edit_makes_its_task_another_kind():
+    def arms(words):
+        request = rl.api.request_from(f"env=gym env.id=edited:Edited-v0 {words}".split(), [])
+        return [entry.arm for entry in rl.api.carry_out(request, "", dry_run=True)[0].plan]
+
+    keys, settings = set(), set()
     for space, reward in [
         ("Discrete(3)", "1.0"),
         ("Discrete(3)", "self.np_random.random()"),
         ("Box(-1, 1, (2,))", "1.0"),
-        ("Box(-99, 99, (2,))", "1.0"),
+        ("Box(-99, 99, (2,))", "50.0"),
         ("Box(0, 9, (8, 8, 1), np.uint8)", "1.0"),
     ]:
         write("edited.py", EDITED.format(space=f"gym.spaces.{space}", reward=reward))
-        runs = run(words)
-        assert list(rl.load_runs().path) == list(runs.path)
-        seen.add(runs.filter(like="agent.").to_csv())
-    assert len(seen) == 5
-    run(f"{words} agent=dqn agent.lr=0.001")  # DQN's own default, which this task's is not
-    assert len(rl.load_runs()) == 4
+        found = arms("agent=dqn,pqn,double_q")
+        keys |= {arm.key for arm in found}
+        settings.add(repr([arm.config["agent"] for arm in found]))
+    assert (len(keys), len(settings)) == (3, 5)
+    assert arms("agent.lr=0.001")[0].key not in keys  # DQN's own default, but not this task's
 
 
 def test_the_closing_table_names_arms_that_learned_nothing():

@@ -241,7 +241,7 @@ class Level:
 """
 
 
-@pytest.mark.parametrize("label", ["0", "${seed}"])
+@pytest.mark.parametrize("label", ["0", pytest.param("${seed}", marks=pytest.mark.slow)])
 def test_a_file_that_only_some_seeds_read_counts(label):
     write("conf/env/level.yaml", "_target_: paying.Level\nlabel: 0\nbudget: {steps: 2}")
     write("conf/paying.py", LEVELS)

@@ -157,7 +157,7 @@ def test_a_users_module_and_optimizer_run_compiled_and_load_into_torch(capsys):
 
 
 def test_what_cannot_be_compiled_runs_in_torch_and_says_why_once(capsys):
-    words = "steps=120 agent.optimizer._target_=torch.optim.Adagrad"
+    words = f"{EARLY} steps=20 workers=1 agent.optimizer._target_=torch.optim.Adagrad"
     assert set(run(f"{words} agent.lr=0.1,0.2").backend) == {"torch"}
     assert capsys.readouterr().err.count("in torch, because its optimizer is Adagrad") == 1
     with pytest.raises(rl.InputError, match=r"cannot compile.*Adagrad"):

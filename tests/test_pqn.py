@@ -89,7 +89,14 @@ def test_every_order_of_a_rollout_is_as_likely():
     )
 
 
-@pytest.mark.parametrize("more", ["", "agent.reward_scale=0.25", "agent.backend=torch steps=8000"])
+@pytest.mark.parametrize(
+    "more",
+    [
+        "",
+        "agent.reward_scale=0.25",
+        pytest.param("agent.backend=torch steps=8000", marks=pytest.mark.slow),
+    ],
+)
 def test_it_learns_the_corridors_optimal_values(more):
     """With λ above 0 it would learn the values of a policy that partly explores."""
     agent = train(f"env=corridor agent=pqn agent.lam=0 agent.epsilon=0.7 steps=20000 {more}").agent

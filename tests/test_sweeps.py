@@ -190,7 +190,7 @@ def test_two_sweeps_share_one_folder():
     assert len(list(Path("runs").rglob("*tfevents*"))) == 150
 
 
-@pytest.mark.parametrize("seeds", ["0", "range(40)"])
+@pytest.mark.parametrize("seeds", ["0", pytest.param("range(40)", marks=pytest.mark.slow)])
 def test_a_full_disk_is_a_clear_error_and_finishes_nothing(seeds):
     command = f"run -m env=cliff agent=sarsa steps=1e6 seed={seeds}"
     tdlab("run env=cliff agent=sarsa out=compiled")

@@ -127,7 +127,13 @@ def test_one_mdp_in_three_forms_has_one_solution(number):
         np.testing.assert_allclose(solve(form).q, q, atol=1e-9)
 
 
-@pytest.mark.parametrize(("number", "agent"), list(enumerate([*TABULAR, "dqn"])))
+@pytest.mark.parametrize(
+    ("number", "agent"),
+    [
+        pytest.param(number, agent, marks=[pytest.mark.slow] * (number in (1, 2, 3, 4)))
+        for number, agent in enumerate([*TABULAR, "dqn"])
+    ],
+)
 def test_each_agent_converges_on_all_three_forms(number, agent):
     forms, q = three_forms(number)
     settings = "agent.epsilon=1 agent.batch_size=64 steps=30000" if agent == "dqn" else "steps=3e5"

@@ -157,7 +157,7 @@ def test_acrobot_hangs_still_without_gravity(interpreted):
         ("double_q", "sarsa_lambda"),
         ("q_learning", "double_q"),
         ("dqn", "dqn agent.backend=torch"),
-        ("dqn agent.backend=torch", "dqn"),
+        pytest.param("dqn agent.backend=torch", "dqn", marks=pytest.mark.slow),
         ("pqn", "dqn agent.layer_norm=true"),
     ],
 )

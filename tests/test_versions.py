@@ -85,7 +85,10 @@ def test_a_report_counts_superseded_runs_and_flags_shared_code(own_task, interpr
 
 @pytest.mark.parametrize(
     ("file", "old", "new", "harmless"),
-    [("prize.py", "1.0", "20.0", "0.5 + 0.5"), ("tip.txt", "0", "5", "0.0")],
+    [
+        ("prize.py", "1.0", "20.0", "0.5 + 0.5"),
+        pytest.param("tip.txt", "0", "5", "0.0", marks=pytest.mark.slow),
+    ],
 )
 def test_arms_from_before_and_after_an_edit_to_their_task_are_not_compared(
     own_task, interpreted, file, old, new, harmless
