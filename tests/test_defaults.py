@@ -131,6 +131,22 @@ def test_a_network_learns_rewards_at_a_size_that_suits_it(rewards, scale):
     assert [arm.config["agent"]["reward_scale"] for arm in arms] == [scale] * 2
 
 
+def test_noise_rounding_and_infinities_give_no_absurd_reward_scale():
+    write("m.yaml", "start: a\nstates: {a: {x: {next: b, reward: 0.001, noise: 1}}, b: }")
+    docks = (f"env=gym env.id=scaled:Dock +env.kwargs.cost={x}" for x in ("1e-17", "inf"))
+    for task in "env=mdp env.file=m.yaml", *docks:
+        assert choices(task)[0].config["agent"]["reward_scale"] == 1
+
+
+def test_a_run_keeps_the_reward_scale_of_the_agent_that_it_starts_from(interpreted):
+    write("map.txt", "S.G")
+    words = "env=grid env.map=map.txt steps=1 eval.episodes=1 agent.lr=0 env.goal_reward="
+    runs = run(f"{words}100 study=pre"), run(f"{words}1 init_from=study=pre")
+    assert [each["agent.reward_scale"][0] for each in runs] == [0.01, 0.01]
+    np.testing.assert_array_equal(*(rl.load_agent(each.path[0]).q_table() for each in runs))
+    assert list(rl.verify("runs", "study=default").result) == ["current"]
+
+
 def test_a_twins_reward_scale_follows_its_wrappers():
     clip = "{_target_:gymnasium.wrappers.ClipReward,min_reward:0,max_reward:0.01}"
     arms = choices(f"env=gym env.id=CartPole-v1 env.wrappers=[{clip}] agent=dqn,pqn")

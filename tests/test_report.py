@@ -23,7 +23,7 @@ def test_a_tuned_sweep_and_its_report():
     report = Path("reports/tuned")
     assert list(Path("reports").iterdir()) == [report] and stamps() == before
     assert "on the grid's edge" in (report / "tuning.csv").read_text()
-    assert "wider range might" in (report / "report.md").read_text().split("\n## ")[0]
+    assert "ended at the edge" in (report / "report.md").read_text().split("\n## ")[0]
 
     assert "a_b &amp; &lt;i&gt;50%&lt;/i&gt;" in (report / "index.html").read_text()
     assert r"a_b \& \<i\>50%\</i\>" in (report / "report.md").read_text()

@@ -149,8 +149,11 @@ def test_a_failure_costs_one_run_and_is_tried_again(fault, cause):
 
 
 DIARY = """
+import atexit, sys, time
 import gymnasium as gym
 SHARED = open("shared.log", "a")
+if "worker" in sys.argv[0]:
+    atexit.register(time.sleep, 2)
 class Diary(gym.Env):
     observation_space = action_space = gym.spaces.Discrete(1)
     def reset(self, *, seed=None, options=None):

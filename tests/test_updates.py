@@ -102,7 +102,7 @@ def reference(keys, online, target, step, reward, next_obs, discount):
     reward = y - discount * judging[choosing.argmax()]
     if keys["head"] == "mean":
         measure = F.huber_loss if keys["loss"] == "huber" else F.mse_loss
-        return measure(z[0], y.float()), abs(z[0] - y).item() / keys["reward_scale"]
+        return measure(z[0], y.float()), abs(z[0] - y).item()
     if keys["head"] == "quantile":
         u = (reward + discount * next_z)[None, :] - z[:, None]
         levels = torch.tensor([0.1, 0.3, 0.5, 0.7, 0.9])[:, None]

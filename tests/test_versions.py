@@ -123,6 +123,17 @@ def test_a_key_that_follows_the_seed_neither_splits_a_task_nor_hides_an_edit(
     assert rl.load_runs().task.nunique() == 2
 
 
+def test_a_further_data_file_makes_another_task(own_task, interpreted):
+    pays = (
+        "from pathlib import Path\nPRIZE = sum(float(x.read_text()) for x in Path().glob('*.txt'))"
+    )
+    for name, agent in ("a", "random"), ("b", "sarsa"):
+        write("conf/prize.py", pays)
+        write(f"{name}.txt", "1")
+        run(f"env=paying agent={agent}", "conf")
+    assert finals() in ([[1, 1], [1, 2]], [[1, 2], [1, 1]]) and rl.compare("runs").empty
+
+
 def test_arms_on_different_maps_are_not_compared():
     Path("map.txt").write_text("S.G")
     run("env=grid env.map=map.txt agent=sarsa,q_learning steps=50 seed=0,1")

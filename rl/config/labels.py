@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from rl.config.tree import Config, flatten, spell
+from rl.origin.sources import digest
 
 # These change how an agent learns a task, not what its undiscounted return means.
 LEARNING_KEYS = ("env.gamma", "env.features", "env.threshold", "env.references")
@@ -21,9 +22,12 @@ class Described(NamedTuple):
 
 
 def made_from(record: Config) -> dict[str, str]:
-    """A digest for each file that a run's config names, and for each one behind its task."""
+    """A digest for each file that a run's config names, and for those behind its task."""
     behind = record.get("task_files", {})
-    return record["inputs"] | {f"env.{name} file": digest for name, digest in behind.items()}
+    # Where each seed has files of its own, only those that two runs share can be compared.
+    if behind and not any(map(is_task_key, record.get("by_seed", ()))):
+        behind = {"every": digest(repr(sorted(behind.values())))}
+    return record["inputs"] | {f"env.{name} file": x for name, x in behind.items()}
 
 
 def described(config: Config, inputs: dict[str, str], by_seed: Config) -> Described:
@@ -93,7 +97,7 @@ def _label_tasks(arms: Sequence[Described]) -> list[str]:
         found = {item for i in members for item in arms[i].inputs.items() if is_task_key(item[0])}
         editions = Counter(key for key, _ in found)  # several, if a file was edited between runs
         for i in members:
-            edited = (digest[:6] for key, digest in arms[i].inputs.items() if editions[key] > 1)
+            edited = (x[:6] for key, x in arms[i].inputs.items() if editions[key] > 1)
             labels[i] = EDITION.join([labels[i], *edited])
     return labels
 

@@ -20,6 +20,7 @@ from rl.planning.ranges import is_ill_scaled
 STEPS = 50_000  # for a task whose file gives no budget
 MOST_STEPS = {True: 10**9, False: 5 * 10**6}  # by whether the task is compiled
 SMALL_REWARD, LARGE_REWARD = 0.05, 5
+DUST = 1e-12  # a reward that is only a rounding error
 FAINT = 1e-3  # optimism that any reward outweighs, where none has been seen
 # Only some tasks set these. On the others they follow too, with the agent's own default, so that
 # an arm stays the same arm when an edit makes its task another kind.
@@ -57,7 +58,7 @@ def survey_table(mdp: Mdp) -> Survey:
         worst_reward=float(rewards.min()),
         idle=bool(np.median(abs(rewards)) == 0),
         random=bool((t.prob[met] < 1).any() or t.noise[met].any()),
-        reward_scale=_reward_scale(rewards),
+        reward_scale=_reward_scale(np.copysign(np.hypot(rewards, t.noise[met]), rewards)),
     )
 
 
@@ -85,7 +86,7 @@ def survey_play(spec: Spec, steps: Sequence[Transition], horizon: int) -> Survey
         worst_reward=float(rewards.min()),
         idle=bool(np.median(abs(rewards)) == 0),
         random=any(len(each) > 1 for each in outcomes.values()),
-        reward_scale=_reward_scale(rewards),
+        reward_scale=_reward_scale(np.array([t.reward for t in steps])),
         ill_scaled=bool(spec.shape) and is_ill_scaled(spec, steps),
         codes=spec.width > 32 and spec.dtype == np.uint8 and bool(2 < high.max() < 32),
         image=is_image(spec),
@@ -97,12 +98,12 @@ def _reward_scale(rewards: Array) -> float:
 
     Large rewards of one kind, such as for a crash, must not make the others too small to learn.
     """
-    if not rewards.any():
+    if not len(rewards := rewards[np.isfinite(rewards) & (abs(rewards) > DUST)]):
         return 1.0
     gains, losses = rewards[rewards > 0], -rewards[rewards < 0]
     usual, most = min(np.median(x) for x in (gains, losses) if len(x)), abs(rewards).max()
     size = usual if usual >= LARGE_REWARD else most if most <= SMALL_REWARD else 1
-    return float(f"{1 / np.clip(size, 1e-12, 1e12):.1g}")
+    return float(f"{1 / min(size, 1e12):.1g}")
 
 
 def fitted(

@@ -109,13 +109,15 @@ def _task_files(config: Config, preparer: Preparer, trace: Trace) -> dict[str, s
 
 
 def _try(choice: Choice, alike: list[Choice], preparer: Preparer) -> Pair:
-    pair = try_pair(choice.config, preparer)
     if "init_from" not in choice.config:
-        return pair
+        return try_pair(choice.config, preparer)
     from rl.planning import transfer
 
     seeds = [seed for each in alike for seed in each.seeds]
     runs, origin = preparer.finder.starts(choice.config, seeds, choice.settings["out"])
+    if "agent.reward_scale" in choice.unfitted:  # nobody wrote it
+        choice.config = transfer.with_scale_of(runs[seeds[0]], choice.config)
+    pair = try_pair(choice.config, preparer)
     setup = replace(pair.setup, inputs=pair.setup.inputs | {"init_from": origin})
     transfer.check(runs[seeds[0]], replace(setup, config=setup.config | {"device": "cpu"}))
     return pair._replace(setup=setup, starts=runs, modules=pair.modules | {transfer.__name__})

@@ -11,6 +11,7 @@ from msgspec import structs
 
 from rl import chance, loop, state
 from rl.build import Setup, build_agent, build_task
+from rl.config.tree import Config
 from rl.core import Agent, Clock, Observation, Spec, Transition
 from rl.envs.findings import Findings
 from rl.errors import InputError
@@ -30,6 +31,12 @@ def with_ranges_of(run: Path, setup: Setup) -> Setup:
         return setup
     findings = structs.replace(setup.findings, ranges=stored, ranges_by_seed=False)
     return replace(setup, findings=findings)
+
+
+def with_scale_of(run: Path, config: Config) -> Config:
+    """Likewise, the scale of the rewards decides what an output means."""
+    stored = files.read_record(run)["config"]["agent"].get("reward_scale", 1.0)
+    return config | {"agent": config["agent"] | {"reward_scale": stored}}
 
 
 def load(run: Path, agent: Agent, setup: Setup, spec: Spec) -> Agent:

@@ -52,8 +52,8 @@ def notes(
         found = [read_notes(Path(path).parent).tuned.values() for path in arms.path]
         if any(edge := [any(key["edge"] for key in keys) for keys in found]):
             yield (
-                f"{task}: tuning chose the highest or lowest value tried for "
-                f"{listing(arms.arm[edge])}, so a wider range might do better."
+                f"{task}: for {listing(arms.arm[edge])}, tuning ended at the edge of the values "
+                "tried. If the key allows values beyond it, one of those may do better."
             )
         tuned = list(map(bool, found))
         if any(tuned) and not all(tuned):

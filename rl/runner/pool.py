@@ -22,6 +22,7 @@ from rl.runner.progress import Progress
 
 BATCH_SECONDS = 0.1
 STOP_SECONDS = 1.5
+EXIT_SECONDS = 20  # for an idle worker, in which the user's code may have exit handlers
 _THREADS = "OMP_NUM_THREADS OPENBLAS_NUM_THREADS MKL_NUM_THREADS VECLIB_MAXIMUM_THREADS"
 
 
@@ -143,10 +144,11 @@ def run(
 
 
 def _stop(workers: list[_Worker]) -> None:
-    deadline = time.monotonic() + STOP_SECONDS
+    began = time.monotonic()
     for worker in workers:
         worker.dismiss()
     for worker in workers:
+        deadline = began + (STOP_SECONDS if worker.runs else EXIT_SECONDS)
         try:
             worker.process.wait(max(0, deadline - time.monotonic()))
         except subprocess.TimeoutExpired, KeyboardInterrupt:

@@ -81,7 +81,7 @@ def _tally(
     loss, value, priorities = 0.0, 0.0, np.empty(len(q))
     for i in range(len(q)):
         loss, value = loss + weights[i] * losses[i], value + unit * q[i]
-        priorities[i] = unit * q[i] - targets[i] if by_error else losses[i]
+        priorities[i] = q[i] - targets[i] / unit if by_error else losses[i]
     if not abs(loss) < np.inf:
         raise FloatingPointError("the loss is no longer finite")
     tally.add(loss / len(q), value / len(q))
