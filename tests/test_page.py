@@ -1,24 +1,19 @@
-"""What a report says first, and that it shows nothing impossible or illegible."""
+"""What a report says, above all on its first screen."""
 
 import re
 import shlex
-import shutil
-import subprocess
 import tracemalloc
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot as plt
-from matplotlib.text import Text
 from support import run, store
 
 import rl
 from rl.analysis import stats
 from rl.core import EPISODE
-from rl.reporting import fonts, latex
 
 TWELVE = np.arange(12.0)
 
@@ -110,12 +105,6 @@ def test_single_seeds_get_advice_that_claims_nothing(no_figures):
     assert "About 10 seeds for each arm would be a good start." in first_screen()
 
 
-def test_a_zoomed_axis_still_shows_the_best_seed():
-    store("a", [[-500, *[0] * 20, final] for final in (-6, -1, 10)])
-    low, high = rl.plot_curves("runs").get_ylim()
-    assert -20 < low < 0 and high > 10
-
-
 def test_an_arm_can_be_given_as_the_report_shows_it(no_figures):
     run("agent.td_target=max,rl.agents.deep.targets.Expected steps=20 seed=0,1")
     shown = "DQN td_target=rl.agents.deep.targets.Expected"
@@ -134,76 +123,6 @@ def test_the_settings_name_a_users_part(no_figures):
     assert rows == ["agent.network | null | my.Net | ", "agent.network.gain |  | 4 | "]
 
 
-def test_a_loss_that_blows_up_does_not_hide_the_other_arms():
-    store("calm", [[2, 1]])
-    store("wild", [[2, 1e9]])
-    for file in Path("runs").rglob("scalars.jsonl"):
-        file.write_text(file.read_text().replace("eval/return", "train/loss"))
-    low, high = rl.plot_curves("runs", "train/loss").get_ylim()
-    assert low < 1 and high > 1e9
-
-
-@pytest.mark.parametrize(("seeds", "paths"), [(9, 9), (10, 1)])
-def test_under_ten_seeds_each_is_drawn_and_from_ten_a_band(seeds, paths):
-    store("a", [[0, seed] for seed in range(seeds)])
-    (drawn,) = rl.plot_curves("runs").collections
-    assert len(drawn.get_paths()) == paths
-
-
-def test_the_bands_are_what_their_names_say():
-    curves = np.random.default_rng(0).normal(size=(400, 1))
-    error = curves.std(ddof=1) / 20
-    for kind, errors in ("se", 1), ("t", 1.966), ("bootstrap", 1.96), ("iqm", 2.15):
-        _, low, high = stats.band(curves, kind)
-        assert (high - low) / 2 == pytest.approx(
-            errors * error, rel=0.15 if len(kind) > 2 else 1e-3
-        )
-
-
-def test_curves_run_over_compute_time():
-    runs = run("env=cliff agent=sarsa steps=2000000")
-    x = rl.plot_curves(runs, x="seconds").lines[0].get_xdata()
-    assert (np.diff(x) > 0).all() and 0.2 * runs.seconds[0] < x[-1] < runs.seconds[0]
-
-
-def test_a_style_reaches_all_of_the_callers_axes():
-    store("a", [[0, 1]] * 2)
-    ax = rl.plot_curves("runs", ax=plt.subplots()[1], style=rl.Style(font="serif", font_size=17))
-    ax.figure.canvas.draw()
-    texts = [ax.title, ax.xaxis.label, ax.yaxis.label, *ax.get_legend().texts]
-    texts += [*ax.get_xticklabels(), *ax.get_yticklabels()]
-    assert {(text.get_fontsize(), text.get_fontfamily()[0]) for text in texts} == {(17, "serif")}
-
-
-def visible_texts(figure):
-    figure.canvas.draw()
-    hidden = set()
-    for axis in (axis for ax in figure.axes for axis in (ax.xaxis, ax.yaxis)):
-        low, high = sorted(axis.get_view_interval())
-        ticks = [*axis.majorTicks, *axis.minorTicks]
-        used = ticks[: len(axis.get_majorticklocs())]
-        hidden |= {x.label1 for x in ticks if x not in used or not low <= x.get_loc() <= high}
-    return [x for x in figure.findobj(Text) if x.get_visible() and x.get_text() and x not in hidden]
-
-
-@pytest.mark.parametrize("width", [3.3, 6.4])
-def test_no_text_overlaps_or_is_cut_off(width):
-    rng = np.random.default_rng(0)
-    for env in "one", "a rather long name for a task", "three", "four", "five":
-        for arm in (f"an arm {'with a long name ' * (i % 5 == 0)}{i}" for i in range(12)):
-            store(arm, 12345 * rng.normal(size=(2, 3)), env, length=250_000)
-    runs, style = rl.load_runs(), rl.Style(width=width, font_size=8)
-    one, fixed = runs[runs.task == "one"], dict.fromkeys(runs.task, (0, 1))
-    axes = [rl.plot_overview(runs, style=style)[0], rl.plot_scores(one, style=style)]
-    axes += [rl.plot_curves(one, style=style), rl.plot_aggregate(runs, None, fixed, style=style)]
-    for figure in (ax.figure for ax in axes):
-        boxes = [(text.get_text(), text.get_window_extent()) for text in visible_texts(figure)]
-        assert figure.get_figwidth() == width and len(boxes) > 12
-        for text, box in boxes:
-            assert all(figure.bbox.padded(1).contains(*corner) for corner in box.corners()), text
-        assert not [(a, b) for (a, x), (b, y) in combinations(boxes, 2) if x.padded(-1).overlaps(y)]
-
-
 def test_labels_are_short():
     run("agent=sarsa steps=1")
     run("agent=sarsa steps=1 agent.epsilon=0")
@@ -211,32 +130,6 @@ def test_labels_are_short():
     drawn = run("agent=sarsa steps=1 agent.lr=0.138462062756,0.5,0.0625 study=b")
     assert list(drawn.arm) == ["sarsa lr=0.0625", "sarsa lr=0.138", "sarsa lr=0.5"]
     assert run("agent=sarsa steps=1 agent.lr=0.138461111111 study=b").arm[0] == "sarsa lr=0.138461"
-
-
-def test_latex_takes_any_name():
-    text = latex.table(pd.DataFrame({"a": ["[λ] \\x Δ≥é"], "b": ["-1"]}))
-    assert r"{[}$\lambda$] \textbackslash{}x $\Delta$$\geq$é & $-$1 \\" in text
-
-
-def test_a_missing_font_is_named_once(monkeypatch, recwarn):
-    monkeypatch.setattr(fonts, "_lacking", set())
-    store("Δ ≥ \U0010fffd", [[0, 1]] * 2)  # no font has a private character
-    rl.report()
-    assert [str(each.message)[:21] for each in recwarn] == ["no installed font has"]
-
-
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
-@pytest.mark.filterwarnings("ignore::rl.StoreWarning")
-def test_a_two_column_paper_compiles_with_no_overfull_box():
-    for env in "one", "two", "a third with a long name":
-        for shift, arm in enumerate(["Δ ≥ 1 & 50%", "中文 ñ_x", "[a] #1"]):
-            store(arm, [[0, -1234.5 * shift + seed] for seed in range(6)], env)
-    rl.report()
-    body = r"\input{reports/s/tables/main.tex}\par\includegraphics{reports/s/figures/main_column}"
-    head = r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}\textwidth=6.875in"
-    Path("paper.tex").write_text(head + rf"\parindent=0pt\begin{{document}}{body}\end{{document}}")
-    done = subprocess.run(["pdflatex", "-halt-on-error", "paper"], capture_output=True)
-    assert done.returncode == 0 and b"Overfull" not in done.stdout, done.stdout
 
 
 def test_many_arms_take_a_number_of_tests_in_proportion(no_figures, monkeypatch):

@@ -68,7 +68,8 @@ def survey_play(spec: Spec, steps: Sequence[Transition], horizon: int) -> Survey
     for t in steps:
         after = None if t.terminated else np.asarray(t.next_obs).tobytes()
         outcomes[np.asarray(t.obs).tobytes(), t.action].add((t.reward, after))
-    rewards = np.nan_to_num([t.reward for t in steps])
+    paid = np.array([t.reward for t in steps])
+    rewards = np.nan_to_num(paid)
     low, high = spec.bounds()
     whole = spec.width < 32 and np.all(spec.whole)
     states = spec.n_states or (math.prod((high - low + 1).tolist()) if whole else 0)
@@ -86,7 +87,7 @@ def survey_play(spec: Spec, steps: Sequence[Transition], horizon: int) -> Survey
         worst_reward=float(rewards.min()),
         idle=bool(np.median(abs(rewards)) == 0),
         random=any(len(each) > 1 for each in outcomes.values()),
-        reward_scale=_reward_scale(np.array([t.reward for t in steps])),
+        reward_scale=_reward_scale(paid),
         ill_scaled=bool(spec.shape) and is_ill_scaled(spec, steps),
         codes=spec.width > 32 and spec.dtype == np.uint8 and bool(2 < high.max() < 32),
         image=is_image(spec),

@@ -115,9 +115,10 @@ def _try(choice: Choice, alike: list[Choice], preparer: Preparer) -> Pair:
 
     seeds = [seed for each in alike for seed in each.seeds]
     runs, origin = preparer.finder.starts(choice.config, seeds, choice.settings["out"])
+    config = choice.config
     if "agent.reward_scale" in choice.unfitted:  # nobody wrote it
-        choice.config = transfer.with_scale_of(runs[seeds[0]], choice.config)
-    pair = try_pair(choice.config, preparer)
+        config = transfer.with_scale_of(runs[seeds[0]], config)
+    pair = try_pair(config, preparer)
     setup = replace(pair.setup, inputs=pair.setup.inputs | {"init_from": origin})
     transfer.check(runs[seeds[0]], replace(setup, config=setup.config | {"device": "cpu"}))
     return pair._replace(setup=setup, starts=runs, modules=pair.modules | {transfer.__name__})
@@ -128,7 +129,7 @@ def _version(choice: Choice, arm: Arm) -> str:
     made_of = [arm.sources, arm.libraries, {k: x for k, x in inputs if k not in choice.by_seed}]
     made_of.append([] if choice.by_seed else sorted(arm.data.values()))  # type: ignore[arg-type]
     if findings.repeatable and not choice.by_seed:
-        flat = identity.essence(identity.stored(choice.config), choice.config)
+        flat = identity.essence(identity.stored(arm.config), arm.config)
         return digest([*made_of, flat, msgspec.to_builtins(findings)], 8)
     return digest([*made_of, identity.essence(identity.template(choice), choice.config)], 8)
 

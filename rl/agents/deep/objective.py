@@ -55,7 +55,7 @@ class Objective(NamedTuple):
         shift = targets.shift if self.scale == 1 else _times(targets.shift, self.scale)
         losses, dz = self.head.loss(z, shift, targets.discount, targets.next_z)
         q, single = self.head.values(z), self.head.width == 1
-        priorities = _tally(self.tally, losses, weights, q, 1 / self.scale, targets.mean, single)
+        priorities = _tally(self.tally, losses, weights, q, self.scale, targets.mean, single)
         return _spread(dz, weights, actions, self.n_actions, self.dueling), priorities
 
 
@@ -73,18 +73,18 @@ def _tally(
     losses: Array,
     weights: Array,
     q: Array,
-    unit: float,
+    scale: float,
     targets: Array,
     by_error: bool,
 ) -> Doubles:
     """Logs the batch, and gives each example's priority: its TD error, or else its loss."""
     loss, value, priorities = 0.0, 0.0, np.empty(len(q))
     for i in range(len(q)):
-        loss, value = loss + weights[i] * losses[i], value + unit * q[i]
-        priorities[i] = q[i] - targets[i] / unit if by_error else losses[i]
+        loss, value = loss + weights[i] * losses[i], value + q[i]
+        priorities[i] = q[i] - scale * targets[i] if by_error else losses[i]
     if not abs(loss) < np.inf:
         raise FloatingPointError("the loss is no longer finite")
-    tally.add(loss / len(q), value / len(q))
+    tally.add(loss / len(q), value / len(q) / scale)
     return priorities
 
 
