@@ -32,3 +32,9 @@ def interpreted(monkeypatch):
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def one_worker(monkeypatch):
+    """Unless a test asks for more. Starting each takes longer than most tests' runs do."""
+    monkeypatch.setattr("rl.runner.sweep.cores", lambda: 1)

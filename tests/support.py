@@ -7,6 +7,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
 import rl
 from rl import api
@@ -19,6 +20,12 @@ ROOT = Path(__file__).parent.parent
 CUSTOM, EXAMPLES = ROOT / "tests/custom", ROOT / "examples"
 TABULAR = ["q_learning", "sarsa", "expected_sarsa", "double_q", "sarsa_lambda", "dyna_q"]
 TDLAB = [sys.executable, "-c", "from rl.cli import main; main()"]
+
+
+def quick_first(n, cases):
+    """The cases after the first n are left to `make test-slow`."""
+    whole = [case if isinstance(case, tuple) else (case,) for case in cases]
+    return [pytest.param(*x, marks=[pytest.mark.slow] * (i >= n)) for i, x in enumerate(whole)]
 
 
 def run(words, config_dir=CUSTOM):

@@ -80,12 +80,9 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    "command",
-    [
-        pytest.param("import typed; typed.study('typed')", marks=pytest.mark.slow),
-        "exec(open('typed.py').read())",
-    ],
+    "command", ["import typed; typed.study('typed')", "exec(open('typed.py').read())"]
 )
 def test_typed_code_runs_and_its_other_annotations_still_check_keys(command):
     Path("typed.py").write_text(TYPED)

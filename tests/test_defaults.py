@@ -27,6 +27,7 @@ def test_pits_do_not_teach_standing_still(agent):
     assert train(words).points[-1]["eval/return"] == pytest.approx(0.01)
 
 
+@pytest.mark.slow
 def test_taxi_earns_about_eight():
     point = train("env=gym env.id=Taxi-v4 agent=q_learning eval.episodes=200").points[-1]
     assert point["eval/return"] == pytest.approx(7.93, abs=0.6)
@@ -46,6 +47,7 @@ def test_an_id_gets_the_settings_of_its_twin(agent, id, name):
     assert {key: a.facts[key] for key in b.facts} == pytest.approx(b.facts)
 
 
+@pytest.mark.slow
 def test_mountain_car_is_learned_through_gymnasium():
     assert train("env=gym env.id=MountainCar-v0").points[-1]["eval/return"] > -160
 

@@ -16,7 +16,7 @@ from rl.analysis.metrics import METRICS
 from rl.core import Spec
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SLOW = "changing-dqn", "reports", "sweeps", "tracking"
+SLOW = "changing-dqn", "first-study", "reports", "sweeps", "tracking"
 BLOCKS = {page: re.findall(r"```(bash|python)\n(.*?)```", page.read_text(), re.S) for page in PAGES}
 
 

@@ -12,7 +12,7 @@ import yaml
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import OmegaConf
-from support import ROOT, final, gym, run, stamps, tdlab, write
+from support import ROOT, final, gym, quick_first, run, stamps, tdlab, write
 
 import rl
 from rl import api
@@ -86,7 +86,7 @@ def stock_jobs(words):
             yield OmegaConf.to_container(hydra.compose("top", job), resolve=True)
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", quick_first(12, range(25)))
 def test_each_jobs_config_is_what_stock_hydra_composes(seed, monkeypatch):
     monkeypatch.setenv("SCALE", "0.1875")
     rng = random.Random(seed)

@@ -9,6 +9,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from support import quick_first
 from torch import nn
 from torch.nn import functional as F
 
@@ -113,7 +114,7 @@ def assert_close(ours, theirs, tolerance):
     assert np.linalg.norm(ours - theirs) <= tolerance * np.linalg.norm(theirs)
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", quick_first(30, range(60)))
 def test_it_matches_torch_in_outputs_gradients_and_weights(seed):
     rng = random.Random(seed)
     torch.manual_seed(seed)

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import final, stamps, tdlab
+from support import final, quick_first, stamps, tdlab
 
 import rl
 
@@ -80,7 +80,8 @@ def python(text, entry="Coin", seeds="0,1"):
 
 
 @pytest.mark.parametrize(
-    ("entry", "seeds"), [("Coin", "0"), ("'__main__:Coin'", "0,1"), ("lambda: Coin()", "0,1")]
+    ("entry", "seeds"),
+    quick_first(1, [("'__main__:Coin'", "0,1"), ("Coin", "0"), ("lambda: Coin()", "0,1")]),
 )
 def test_a_registered_class_runs_on_workers_and_reloads_elsewhere(entry, seeds):
     python(GYM, entry, seeds)

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
-from support import CUSTOM, EXAMPLES, TABULAR, final, gym, run, start, train
+from support import CUSTOM, EXAMPLES, TABULAR, final, gym, quick_first, run, start, train
 
 import rl
 
@@ -127,13 +127,7 @@ def test_one_mdp_in_three_forms_has_one_solution(number):
         np.testing.assert_allclose(solve(form).q, q, atol=1e-9)
 
 
-@pytest.mark.parametrize(
-    ("number", "agent"),
-    [
-        pytest.param(number, agent, marks=[pytest.mark.slow] * (number in (1, 2, 3, 4)))
-        for number, agent in enumerate([*TABULAR, "dqn"])
-    ],
-)
+@pytest.mark.parametrize(("number", "agent"), quick_first(1, enumerate([*TABULAR, "dqn"])))
 def test_each_agent_converges_on_all_three_forms(number, agent):
     forms, q = three_forms(number)
     settings = "agent.epsilon=1 agent.batch_size=64 steps=30000" if agent == "dqn" else "steps=3e5"

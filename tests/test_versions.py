@@ -198,6 +198,7 @@ def test_bound_parts_share_their_arrays_and_generator_with_python():
     assert [out[0], rng.random()] == np.random.default_rng(0).random(2).tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "margin"),
     [
