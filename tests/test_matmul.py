@@ -34,6 +34,14 @@ def test_matmul_does_not_take_nan_for_a_zero(order):
     np.testing.assert_array_equal(out, a @ b)
 
 
+@given(SIZES, st.sampled_from([5, 64, 70]), st.integers(1, 5))
+def test_transposed_matmul(inner, rows, columns):
+    rng = np.random.default_rng([inner, rows, columns])
+    a, b = (rng.integers(-3, 4, (inner, n)).astype(np.float32) for n in (rows, columns))
+    matmul.transposed_matmul(a, b, out := np.full((rows, columns), 7, np.float32))
+    np.testing.assert_array_equal(out, a.T @ b)
+
+
 @given(SIZES, SIZES, SIZES)
 def test_matmul_transposed(rows, inner, columns):
     a, b = (np.random.default_rng(n).random((n, inner), np.float32) for n in (rows, columns))

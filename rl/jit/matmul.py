@@ -97,7 +97,19 @@ def transpose(a: Array, out: Array) -> None:
             transpose_block(a, out, i, j)
     for j in range(columns):
         for i in range(whole_rows if j < whole_columns else 0, rows):
-            out[j, i] = a[i, j]
+            out[j, np.uint64(i)] = a[np.uint64(i), j]  # unsigned, so it is not checked for a sign
+
+
+@kernel
+def transposed_matmul(a: Array, b: Array, out: Array) -> None:
+    """out = a.T @ b. A few columns would leave most of a vector empty, so they become rows."""
+    rows, columns = out.shape
+    flips = columns <= 4 and rows >= SPAN
+    left, right = (b, a) if flips else (a, b)
+    product = np.empty((columns, rows), np.float32) if flips else out
+    matmul(left.T, right, out[0, :0], np.float32(-np.inf), product)
+    if flips:
+        transpose(product, out)
 
 
 @kernel

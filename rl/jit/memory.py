@@ -5,6 +5,7 @@ tenth of its time. So the main thread keeps what it drops, in one list for each 
 """
 
 import ctypes
+import sysconfig
 import threading
 from typing import Any
 
@@ -13,6 +14,11 @@ from llvmlite import binding as llvm
 COUNTS = "NRT_incref", "NRT_decref"  # numba prunes calls of these by name
 LARGE = 2**16  # bytes, from which on an array is not kept
 _ULONG = f"i{8 * ctypes.sizeof(ctypes.c_ulong)}"
+_THREAD = (  # On this platform a thread's identity is in a register, which saves two calls.
+    "%self = call ptr @llvm.thread.pointer.p0()\n  %thread = ptrtoint ptr %self to i64"
+    if sysconfig.get_platform() == "linux-x86_64"
+    else f"%thread = call {_ULONG} @PyThread_get_thread_ident()"
+)
 _owner, _lists = ctypes.c_ulong(threading.main_thread().ident or 0), (ctypes.c_void_p * 64)()
 llvm.add_symbol("tdlab_owner", ctypes.addressof(_owner))
 llvm.add_symbol("tdlab_lists", ctypes.addressof(_lists))
@@ -25,12 +31,13 @@ _CODE = f"""
 @tdlab_owner = external global {_ULONG}
 @tdlab_lists = external global ptr
 declare {_ULONG} @PyThread_get_thread_ident()
+declare ptr @llvm.thread.pointer.p0()
 declare ptr @NRT_MemInfo_alloc_aligned(i64, i32)
 declare void @NRT_MemInfo_call_dtor(ptr)
 declare i64 @llvm.ctlz.i64(i64, i1)
 
 define ptr @tdlab_allocate(i64 %size, i32 %align) {{
-  %thread = call {_ULONG} @PyThread_get_thread_ident()
+  {_THREAD}
   %owner = load {_ULONG}, ptr @tdlab_owner
   %owns = icmp eq {_ULONG} %thread, %owner
   %small = icmp ult i64 %size, {LARGE}
@@ -99,7 +106,7 @@ define internal void @tdlab_drop(ptr %info) {{
   %at = ptrtoint ptr %list to i64
   %offset = sub i64 %at, %first
   %ours = icmp ult i64 %offset, {ctypes.sizeof(_lists)}
-  %thread = call {_ULONG} @PyThread_get_thread_ident()
+  {_THREAD}
   %owner = load {_ULONG}, ptr @tdlab_owner
   %owns = icmp eq {_ULONG} %thread, %owner
   %keeps = and i1 %ours, %owns

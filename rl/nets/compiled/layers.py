@@ -9,7 +9,7 @@ import numpy as np
 
 from rl.core import Array
 from rl.jit import kernel, optional_kernel
-from rl.jit.matmul import matmul, matmul_transposed, transpose
+from rl.jit.matmul import matmul, matmul_transposed, transpose, transposed_matmul
 from rl.jit.vector import borrowed, copy, f32, flat, matrix, mean
 from rl.nets.compiled.activations import activate
 from rl.nets.compiled.norm import norm, norm_back
@@ -128,7 +128,7 @@ def _linear_back(
     d_weights = matrix(gradient, at, inputs, outputs)
     if layer["flows"]:  # first, while d_weights is spare
         matmul_transposed(dy, matrix(weights, at, inputs, outputs), dx, d_weights)
-    matmul(x.T, dy, gradient[:0], NO_FLOOR, d_weights)
+    transposed_matmul(x, dy, d_weights)
     if layer["bias"] != NONE:
         ones = np.ones((1, len(dy)), f32)
         matmul(ones, dy, gradient[:0], NO_FLOOR, matrix(gradient, layer["bias"], 1, outputs))
