@@ -43,6 +43,22 @@ def test_it_gives_back_what_a_list_would(ends, capacity, saved_at):
             assert t.terminated or list(next_obs) == list(t.next_obs)
 
 
+@given(st.lists(st.booleans(), min_size=1, max_size=20), st.integers(0, 20))
+def test_foreseeing_changes_no_batch_even_across_a_checkpoint(foresees, saved_at):
+    def new():
+        return make_replay(Spec(99, shape=(2,)), np.random.default_rng(0), 9, 4)
+
+    plain, memory = new(), new()
+    for i, t in enumerate(play(["on"] * len(foresees))):
+        plain.add(t), memory.add(t)
+        assert list(memory.sample(0.0)[0]) == list(plain.sample(0.0)[0])
+        if foresees[i]:
+            memory.foresee(1)
+        if i == saved_at:
+            state, memory = snapshot(memory), new()
+            restore(memory, state)
+
+
 def test_each_observation_is_stored_once():
     memory = make_replay(Spec(2, shape=(1000,), dtype=np.uint8), np.random.default_rng(0), 500, 4)
     frames = np.random.default_rng(0).integers(256, size=(3000, 1000), dtype=np.uint8)

@@ -44,6 +44,12 @@ def _mask_by_tail(q: Array, obs: Array, width: int) -> None:
 @kernel
 def _scaled(obs: Array, centre: Array, scale: Array) -> Array:
     x = np.empty((len(obs), len(scale)), np.float32)
+    if len(scale) < 8:  # too few to fill a vector, so the batch is the inner loop
+        for j in range(len(scale)):
+            shift, factor = centre[j], scale[j]
+            for i in range(len(obs)):
+                x[i, j] = (np.float32(obs[i, j]) - shift) * factor
+        return x
     for i in range(len(obs)):
         for j in range(len(scale)):
             x[i, j] = (np.float32(obs[i, j]) - centre[j]) * scale[j]

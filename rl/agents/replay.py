@@ -98,12 +98,16 @@ def _put(ring: Ring, row: int, t: Transition) -> None:
 
 
 @kernel
+def _fetch(ring: Ring, row: int) -> None:
+    """Begins to load a row. Waiting for each of a batch in turn would be a sixth of a step."""
+    prefetch(ring.obs, row)
+    prefetch(ring.steps, row)
+    prefetch(ring.obs, row + 1)
+    prefetch(ring.steps, row + 1)
+
+
+@kernel
 def _gather(ring: Ring, rows: Array) -> Batch:
-    for row in rows:  # all at once; waiting for each row in turn would be a sixth of a step
-        prefetch(ring.obs, row)
-        prefetch(ring.obs, row + 1)
-        prefetch(ring.steps, row)
-        prefetch(ring.steps, row + 1)
     n, capacity = len(rows), len(ring.steps)
     obs = np.empty((n, ring.obs.shape[1]), ring.obs.dtype)
     next_obs = np.empty((n, ring.obs.shape[1] + ring.legal.shape[1]), ring.obs.dtype)
@@ -131,11 +135,9 @@ def _gather(ring: Ring, rows: Array) -> Batch:
 
 
 @kernel
-def _by_position(draws: Array, first: int, size: int, capacity: int, rows: Array) -> None:
-    first %= capacity
-    for i in range(len(draws)):
-        row = first + int(draws[i] * size)
-        rows[i] = row if row < capacity else row - capacity
+def _by_position(draw: float, first: int, size: int, capacity: int) -> int:
+    row = first + int(draw * size)
+    return row if row < capacity else row - capacity
 
 
 @optional_kernel
@@ -182,6 +184,7 @@ class Replay(NamedTuple):
     tree: Array  # priorities (Schaul et al. 2016); tree[0] is the highest so far
     alpha: float
     rng: np.random.Generator
+    foreseen: Array  # the next batch's random numbers; the first is NaN unless they are drawn
 
     def add(self, t: Transition) -> None:
         added, capacity = self.added[0], len(self.ring.steps)
@@ -198,17 +201,33 @@ class Replay(NamedTuple):
     def sample(self, beta: float) -> tuple[Array, Array]:
         """Rows, and the weights that correct for priorities."""
         size, stop = self.size(), self.added[0] - self.ring.n_step + 1
-        in_order = self.sampling == RECENT
+        in_order, capacity = self.sampling == RECENT, len(self.ring.steps)
         size = min(size, self.batch_size) if in_order else size
-        n = size if in_order else self.batch_size
-        draws, rows, weights = np.empty(n), np.empty(n, np.int64), np.empty(n)
-        for i in range(n):
-            draws[i], weights[i] = (i + 0.5) / n if in_order else self.rng.random(), 1.0
+        n, first = size if in_order else self.batch_size, (stop - size) % capacity
+        rows, weights = np.empty(n, np.int64), np.ones(n)
+        self.foresee(0)
         if self.sampling == PRIORITIZED:
-            _by_priority(self.tree, draws, beta, rows, weights)
+            _by_priority(self.tree, self.foreseen, beta, rows, weights)
+            for i in range(n):
+                _fetch(self.ring, rows[i])
         else:
-            _by_position(draws, stop - size, size, len(self.ring.steps), rows)
+            for i in range(n):
+                draw = (i + 0.5) / n if in_order else self.foreseen[i]
+                rows[i] = _by_position(draw, first, size, capacity)
+        self.foreseen[0] = np.nan
         return rows, weights
+
+    def foresee(self, steps: int) -> None:
+        """Draws the batch that is sampled after so many steps, and begins to load its rows."""
+        if self.sampling == RECENT or not np.isnan(self.foreseen[0]):
+            return
+        added, capacity = self.added[0] + steps, len(self.ring.steps)
+        held = min(added, capacity)
+        first, size = (added - held) % capacity, held - self.ring.n_step + 1
+        for i in range(self.batch_size):
+            self.foreseen[i] = draw = self.rng.random()
+            if self.sampling == UNIFORM:
+                _fetch(self.ring, _by_position(draw, first, size, capacity))
 
     def gather(self, rows: Array) -> Batch:
         return _gather(self.ring, rows)
@@ -223,11 +242,13 @@ class Replay(NamedTuple):
         used = self.ring.sizes[USED] + 1
         arrays |= {name: getattr(self.ring, name)[:used] for name in ("pool", "free")}
         own = {"added": self.added, "tree": self.tree, "rng": snapshot(self.rng)}
+        own["foreseen"] = self.foreseen
         return own | {"ring": arrays | {"sizes": self.ring.sizes}}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for name in "added", "tree", "rng":
             restore(getattr(self, name), state[name])
+        self.foreseen[:] = state.get("foreseen", np.nan)  # format 1 has none
         for name, rows in state["ring"].items():
             getattr(self.ring, name)[: len(rows)] = rows
 
@@ -270,4 +291,5 @@ def make_replay(
     )
     tree = np.zeros(2 << (capacity - 1).bit_length() if sampling == PRIORITIZED else 1)
     tree[0] = 1.0
-    return Replay(ring, np.zeros(1, np.int64), sampling, batch_size, tree, alpha, rng)
+    foreseen = np.full(batch_size, np.nan)
+    return Replay(ring, np.zeros(1, np.int64), sampling, batch_size, tree, alpha, rng, foreseen)

@@ -152,7 +152,7 @@ def dqn(
     return agent._replace(
         objective=called_compiled(objective, "q_values"),
         bootstrap=called_compiled(bootstrap, "gradient"),
-        replay=called_compiled(memory, "sample", "gather"),
+        replay=called_compiled(memory, "sample", "gather", "foresee"),
     )
 
 

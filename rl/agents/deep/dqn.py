@@ -87,6 +87,7 @@ class Dqn(NamedTuple):
         self.net.backward(tape, gradient)
         if len(self.cosine.last):
             self.cosine.add(self.net.flat_gradient())
+        self.replay.foresee(self.train_every)  # memory is idle while the optimizer divides
         self.net.step(self.lr.at(clock))
         self.replay.update_priorities(rows, priorities)
 

@@ -113,6 +113,10 @@ def _add_advantages(outputs: Array, actions: int, values: Array) -> None:
 @shared_kernel
 def pick(z: Array, actions: Array) -> Matrix:
     picked, n_actions = np.empty((len(actions), z.shape[1]), f32), len(z) // len(actions)
+    if z.shape[1] == 1:  # the usual head, for which a loop would cost more than its body
+        for i, action in enumerate(actions):
+            picked[i, 0] = z[np.uint64(i * n_actions + action), 0]
+        return picked
     for i, action in enumerate(actions):
         for k in range(z.shape[1]):
             picked[i, k] = z[i * n_actions + action, k]
