@@ -59,6 +59,14 @@ def test_foreseeing_changes_no_batch_even_across_a_checkpoint(foresees, saved_at
             restore(memory, state)
 
 
+def test_a_state_loads_under_another_batch_size():
+    old, new = (make_replay(Spec(9, shape=(2,)), np.random.default_rng(0), 9, n) for n in (4, 7))
+    old.add(next(play(["on"])))
+    old.foresee(1)
+    restore(new, snapshot(old))
+    assert list(new.sample(0.0)[0]) == [0] * 7
+
+
 def test_each_observation_is_stored_once():
     memory = make_replay(Spec(2, shape=(1000,), dtype=np.uint8), np.random.default_rng(0), 500, 4)
     frames = np.random.default_rng(0).integers(256, size=(3000, 1000), dtype=np.uint8)

@@ -99,7 +99,6 @@ def _put(ring: Ring, row: int, t: Transition) -> None:
 
 @kernel
 def _fetch(ring: Ring, row: int) -> None:
-    """Begins to load a row. Waiting for each of a batch in turn would be a sixth of a step."""
     prefetch(ring.obs, row)
     prefetch(ring.steps, row)
     prefetch(ring.obs, row + 1)
@@ -108,6 +107,8 @@ def _fetch(ring: Ring, row: int) -> None:
 
 @kernel
 def _gather(ring: Ring, rows: Array) -> Batch:
+    for row in rows:  # all at once; waiting for each row in turn would be a sixth of a step
+        _fetch(ring, row)
     n, capacity = len(rows), len(ring.steps)
     obs = np.empty((n, ring.obs.shape[1]), ring.obs.dtype)
     next_obs = np.empty((n, ring.obs.shape[1] + ring.legal.shape[1]), ring.obs.dtype)
@@ -135,9 +136,16 @@ def _gather(ring: Ring, rows: Array) -> Batch:
 
 
 @kernel
-def _by_position(draw: float, first: int, size: int, capacity: int) -> int:
+def _row_at(draw: float, first: int, size: int, capacity: int) -> int:
     row = first + int(draw * size)
     return row if row < capacity else row - capacity
+
+
+@kernel
+def _by_position(draws: Array, first: int, size: int, capacity: int, rows: Array) -> None:
+    first %= capacity
+    for i in range(len(draws)):
+        rows[i] = _row_at(draws[i], first, size, capacity)
 
 
 @optional_kernel
@@ -184,7 +192,7 @@ class Replay(NamedTuple):
     tree: Array  # priorities (Schaul et al. 2016); tree[0] is the highest so far
     alpha: float
     rng: np.random.Generator
-    foreseen: Array  # the next batch's random numbers; the first is NaN unless they are drawn
+    foreseen: Array  # a uniform batch's random numbers; the first is NaN unless they are drawn
 
     def add(self, t: Transition) -> None:
         added, capacity = self.added[0], len(self.ring.steps)
@@ -201,33 +209,33 @@ class Replay(NamedTuple):
     def sample(self, beta: float) -> tuple[Array, Array]:
         """Rows, and the weights that correct for priorities."""
         size, stop = self.size(), self.added[0] - self.ring.n_step + 1
-        in_order, capacity = self.sampling == RECENT, len(self.ring.steps)
+        in_order = self.sampling == RECENT
         size = min(size, self.batch_size) if in_order else size
-        n, first = size if in_order else self.batch_size, (stop - size) % capacity
-        rows, weights = np.empty(n, np.int64), np.ones(n)
-        self.foresee(0)
+        n = size if in_order else self.batch_size
+        draws, rows, weights = np.empty(n), np.empty(n, np.int64), np.empty(n)
+        drawn = len(self.foreseen) > 0 and not np.isnan(self.foreseen[0])
+        for i in range(n):
+            draw = (i + 0.5) / n if in_order else self.foreseen[i] if drawn else self.rng.random()
+            draws[i], weights[i] = draw, 1.0
+        if drawn:
+            self.foreseen[0] = np.nan
         if self.sampling == PRIORITIZED:
-            _by_priority(self.tree, self.foreseen, beta, rows, weights)
-            for i in range(n):
-                _fetch(self.ring, rows[i])
+            _by_priority(self.tree, draws, beta, rows, weights)
         else:
-            for i in range(n):
-                draw = (i + 0.5) / n if in_order else self.foreseen[i]
-                rows[i] = _by_position(draw, first, size, capacity)
-        self.foreseen[0] = np.nan
+            _by_position(draws, stop - size, size, len(self.ring.steps), rows)
         return rows, weights
 
     def foresee(self, steps: int) -> None:
-        """Draws the batch that is sampled after so many steps, and begins to load its rows."""
-        if self.sampling == RECENT or not np.isnan(self.foreseen[0]):
-            return
+        """Draws the batch that is sampled after so many steps, and begins to load its rows.
+
+        Call it at most once after each `sample`, and only if nothing else draws on `rng`.
+        """
         added, capacity = self.added[0] + steps, len(self.ring.steps)
         held = min(added, capacity)
         first, size = (added - held) % capacity, held - self.ring.n_step + 1
-        for i in range(self.batch_size):
+        for i in range(len(self.foreseen)):
             self.foreseen[i] = draw = self.rng.random()
-            if self.sampling == UNIFORM:
-                _fetch(self.ring, _by_position(draw, first, size, capacity))
+            _fetch(self.ring, _row_at(draw, first, size, capacity))
 
     def gather(self, rows: Array) -> Batch:
         return _gather(self.ring, rows)
@@ -248,7 +256,9 @@ class Replay(NamedTuple):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for name in "added", "tree", "rng":
             restore(getattr(self, name), state[name])
-        self.foreseen[:] = state.get("foreseen", np.nan)  # format 1 has none
+        # An older state has none, and one under init_from may have another batch size.
+        drawn = state.get("foreseen", ())
+        self.foreseen[:] = drawn if len(drawn) == len(self.foreseen) else np.nan
         for name, rows in state["ring"].items():
             getattr(self.ring, name)[: len(rows)] = rows
 
@@ -291,5 +301,5 @@ def make_replay(
     )
     tree = np.zeros(2 << (capacity - 1).bit_length() if sampling == PRIORITIZED else 1)
     tree[0] = 1.0
-    foreseen = np.full(batch_size, np.nan)
+    foreseen = np.full(batch_size if sampling == UNIFORM else 0, np.nan)
     return Replay(ring, np.zeros(1, np.int64), sampling, batch_size, tree, alpha, rng, foreseen)

@@ -104,7 +104,7 @@ def transpose(a: Array, out: Array) -> None:
 def transposed_matmul(a: Array, b: Array, out: Array) -> None:
     """out = a.T @ b. A few columns would leave most of a vector empty, so they become rows."""
     rows, columns = out.shape
-    flips = columns <= 4 and rows >= SPAN
+    flips = TILED and columns <= 4 and rows >= SPAN
     left, right = (b, a) if flips else (a, b)
     product = np.empty((columns, rows), np.float32) if flips else out
     matmul(left.T, right, out[0, :0], np.float32(-np.inf), product)
