@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rl.agents.sum_tree import by_priority, reprioritize, set_priority
 from rl.core import Array, Spec, Transition
 from rl.errors import InputError
-from rl.jit import kernel, optional_kernel, part
+from rl.jit import kernel, part
 from rl.jit.vector import as_row, prefetch
 from rl.state import restore, snapshot
 
@@ -148,39 +149,6 @@ def _by_position(draws: Array, first: int, size: int, capacity: int, rows: Array
         rows[i] = _row_at(draws[i], first, size, capacity)
 
 
-@optional_kernel
-def _set_priority(tree: Array, row: int, priority: float) -> None:
-    """A sum tree: node i holds the sum of nodes 2i and 2i + 1, and the leaves are the rows."""
-    node = len(tree) // 2 + row
-    tree[node] = priority
-    while node > 1:
-        node //= 2
-        tree[node] = tree[2 * node] + tree[2 * node + 1]
-
-
-@optional_kernel
-def _by_priority(tree: Array, draws: Array, beta: float, rows: Array, weights: Array) -> None:
-    leaves, heaviest = len(tree) // 2, 0.0
-    for i in range(len(draws)):
-        mass, node = (i + draws[i]) / len(draws) * tree[1], 1
-        while node < leaves:
-            node *= 2
-            if mass >= tree[node] and tree[node + 1] > 0:
-                mass, node = mass - tree[node], node + 1
-        rows[i], weights[i] = node - leaves, tree[node] ** -beta
-        heaviest = max(heaviest, weights[i])
-    for i in range(len(draws)):
-        weights[i] /= heaviest
-
-
-@optional_kernel
-def _reprioritize(tree: Array, rows: Array, errors: Array, alpha: float) -> None:
-    for i in range(len(rows)):
-        priority = (abs(errors[i]) + 1e-6) ** alpha
-        _set_priority(tree, rows[i], priority)
-        tree[0] = max(tree[0], priority)
-
-
 @part
 class Replay(NamedTuple):
     """A transition can be drawn once the n - 1 after it are in."""
@@ -199,9 +167,9 @@ class Replay(NamedTuple):
         _put(self.ring, added % capacity, t)
         self.added[0] = added + 1
         if self.sampling == PRIORITIZED:
-            _set_priority(self.tree, added % capacity, 0.0)
+            set_priority(self.tree, added % capacity, 0.0)
             if self.size() > 0:
-                _set_priority(self.tree, (added + 1 - self.ring.n_step) % capacity, self.tree[0])
+                set_priority(self.tree, (added + 1 - self.ring.n_step) % capacity, self.tree[0])
 
     def size(self) -> int:
         return min(self.added[0], len(self.ring.steps)) - self.ring.n_step + 1
@@ -220,7 +188,7 @@ class Replay(NamedTuple):
         if drawn:
             self.foreseen[0] = np.nan
         if self.sampling == PRIORITIZED:
-            _by_priority(self.tree, draws, beta, rows, weights)
+            by_priority(self.tree, draws, beta, rows, weights)
         else:
             _by_position(draws, stop - size, size, len(self.ring.steps), rows)
         return rows, weights
@@ -242,7 +210,7 @@ class Replay(NamedTuple):
 
     def update_priorities(self, rows: Array, errors: Array) -> None:
         if self.sampling == PRIORITIZED:
-            _reprioritize(self.tree, rows, errors, self.alpha)
+            reprioritize(self.tree, rows, errors, self.alpha)
 
     def state_dict(self) -> dict[str, Any]:
         """Without the rows that were never written."""
