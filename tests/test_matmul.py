@@ -26,6 +26,23 @@ def test_matmul(rows, inner, columns, transposed, biased, share):
     np.testing.assert_array_equal(out, np.vstack([expected, [7] * columns]))
 
 
+@given(st.sampled_from([1, 8, 16, 33, 48]), st.sampled_from([8, 16, 64, 70, 272]), st.data())
+def test_linear_gives_each_row_the_bits_that_it_gets_alone(rows, inner, data):
+    columns, floor = data.draw(st.integers(1, 5)), data.draw(st.sampled_from([0, -np.inf]))
+    rng = np.random.default_rng([rows, inner, columns])
+    shapes = (rows, inner), (inner, columns), columns * data.draw(st.booleans())
+    a, b, bias = (rng.standard_normal(shape, np.float32) for shape in shapes)
+    a, (together, alone) = np.maximum(a, 0), np.full((2, rows + 1, columns), 7, np.float32)
+    a[1:2, 3] = np.nan
+    matmul.linear(a, b, bias, np.float32(floor), together[:-1])
+    for i in range(rows):
+        matmul.linear(a[i : i + 1], b, bias, np.float32(floor), alone[i : i + 1])
+    expected = np.maximum(a @ b + (bias if len(bias) else 0), floor)
+    np.testing.assert_allclose(together[:-1], expected, atol=1e-4)
+    if matmul.TILED:
+        np.testing.assert_array_equal(together, alone)
+
+
 @pytest.mark.parametrize("order", "CF")
 def test_matmul_does_not_take_nan_for_a_zero(order):
     a, (b, out) = np.zeros((70, 70), np.float32, order), np.ones((2, 70, 70), np.float32)

@@ -12,12 +12,13 @@ import scipy.linalg.cython_blas  # noqa: F401  Loaded now, so that a thread limi
 
 from rl.core import Array
 from rl.jit import kernel, optional_kernel, shared_kernel
-from rl.jit.simd import LANES, SPAN, TILED, VECTORS, count, sets, tile, transpose_block
+from rl.jit.simd import LANES, SPAN, TILED, VECTORS, add_block, count, sets, tile, transpose_block
 from rl.jit.vector import matrix
 
 WIDE = LANES * VECTORS
 LARGE = 2**18  # numbers in a matrix, past which BLAS's repacking pays
 NARROW = 16  # columns, as of a convolution, for which it never does
+FEW_COLUMNS = 4  # as of action values, which would leave most of a vector empty
 
 
 @kernel
@@ -29,7 +30,8 @@ def aligned(n: int) -> Array:
 
 
 _whole, _wide, _narrow = tile(4, VECTORS, False), tile(4, VECTORS, True), tile(8, 1, True)
-_half, _row = tile(8, VECTORS // 2, True), tile(1, SPAN // LANES, False)
+_half = tile(8, VECTORS // 2, True)
+_row, _single = tile(1, SPAN // LANES, False), tile(1, 1, True)
 
 
 @kernel
@@ -80,6 +82,8 @@ def matmul(a: Array, b: Array, bias: Array, floor: np.float32, out: Array) -> No
                 for j in range(rest, columns, WIDE):
                     if columns - j >= WIDE:
                         _whole(a, b, bias, out, least, i, j, k, rows, terms)
+                    elif columns - j <= LANES and n == 1:
+                        _single(a, b, bias, out, least, i, j, k, rows, terms)
                     elif columns - j <= LANES:
                         _narrow(a, b, bias, out, least, i, j, k, rows, terms)
                     elif VECTORS > 2 and columns - j <= WIDE // 2:
@@ -89,22 +93,51 @@ def matmul(a: Array, b: Array, bias: Array, floor: np.float32, out: Array) -> No
 
 
 @shared_kernel
+def _by_columns(a: Array, b: Array, bias: Array, floor: np.float32, out: Array) -> None:
+    n, columns = out.shape
+    sums = np.empty((columns, n), np.float32)
+    for j in range(columns):
+        start = bias[j] if len(bias) else np.float32(0)
+        for i in range(n):
+            sums[j, i] = start
+    for k in range(0, len(b), LANES):
+        for i in range(0, n, LANES):
+            add_block(a, b, sums, i, k)
+    for j in range(columns):
+        for i in range(n):
+            out[i, j] = floor if sums[j, i] < floor else sums[j, i]
+
+
+@kernel
+def linear(a: Array, b: Array, bias: Array, floor: np.float32, out: Array) -> None:
+    """`matmul` for a layer. With few outputs, each lane of a vector takes a row of the batch."""
+    in_blocks = TILED and len(a) % LANES == len(b) % LANES == 0
+    if in_blocks and out.shape[1] <= FEW_COLUMNS and len(b) <= 256 and a.size <= 2**14:
+        _by_columns(a, b, bias, floor, out)
+    else:
+        matmul(a, b, bias, floor, out)
+
+
+@shared_kernel
 def transpose(a: Array, out: Array) -> None:
     rows, columns = a.shape
     whole_rows, whole_columns = (rows - rows % LANES) * TILED, columns - columns % LANES
     for i in range(0, whole_rows, LANES):
         for j in range(0, whole_columns, LANES):
             transpose_block(a, out, i, j)
-    for j in range(columns):
-        for i in range(whole_rows if j < whole_columns else 0, rows):
-            out[j, np.uint64(i)] = a[np.uint64(i), j]  # unsigned, so it is not checked for a sign
+    for i in range(np.uint64(whole_rows), np.uint64(rows)):  # unsigned needs no check for a sign
+        for j in range(np.uint64(whole_columns)):
+            out[j, i] = a[i, j]
+    for j in range(np.uint64(whole_columns), np.uint64(columns)):
+        for i in range(np.uint64(rows)):
+            out[j, i] = a[i, j]
 
 
 @kernel
 def transposed_matmul(a: Array, b: Array, out: Array) -> None:
-    """out = a.T @ b. A few columns would leave most of a vector empty, so they become rows."""
+    """out = a.T @ b. A few columns are worked out as rows."""
     rows, columns = out.shape
-    flips = TILED and columns <= 4 and rows >= SPAN
+    flips = TILED and columns <= FEW_COLUMNS and rows >= SPAN
     left, right = (b, a) if flips else (a, b)
     product = np.empty((columns, rows), np.float32) if flips else out
     matmul(left.T, right, out[0, :0], np.float32(-np.inf), product)

@@ -102,6 +102,10 @@ def _spread(builder: Any, value: Any) -> Any:
     return builder.shuffle_vector(first, first, _INTS(None))
 
 
+def _multiply_add(builder: Any, x: Any, y: Any, total: Any) -> Any:
+    return builder.fadd(total, builder.fmul(x, y, flags=_FUSED), flags=_FUSED)
+
+
 def _at_least(builder: Any, n: Any, least: int) -> Any:
     return builder.select(builder.icmp_signed("<", n, _I64(least)), _I64(least), n)
 
@@ -227,9 +231,8 @@ def tile(n_rows: int, n_vectors: int, masked: bool) -> Any:
                 offset = builder.mul(term, a.length) if transposed else term
                 for first, totals in zip(lefts, sums):
                     left = _spread(builder, builder.load(builder.gep(first, [offset])))
-                    products = (builder.fmul(left, x, flags=_FUSED) for x in rights)
                     totals.set(
-                        [builder.fadd(*x, flags=_FUSED) for x in zip(totals.get(), products)]
+                        [_multiply_add(builder, left, *x) for x in zip(rights, totals.get())]
                     )
             for row, totals in zip(rows, sums):
                 pairs = ((builder.fcmp_ordered("<", x, floor), floor, x) for x in totals.get())
@@ -253,16 +256,40 @@ def _turned(builder: Any, rows: list[Any], unit: int) -> list[Any]:
     return rows
 
 
+def _columns(builder: Any, a: _Array, i: Any) -> Iterator[Any]:
+    """Of LANES rows from row i on. Moves within four lanes are the cheapest."""
+    rows = [a.read(builder.add(i, _I64(k)))[0] for k in range(LANES)]
+    fours = zip(*(_turned(builder, rows[k::4], 4) for k in range(4)))
+    return (x for four in fours for x in _turned(builder, list(four), 1))
+
+
 @intrinsic
 def transpose_block(_: Any, a: Any, out: Any, i: Any, j: Any) -> Any:
-    """Of LANES rows and columns from a[i, j] on. Moves within four lanes are the cheapest."""
+    """Of LANES rows and columns from a[i, j] on."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         i, j = args[2:]
         a, out = (_Array(context, builder, *x, 1, False) for x in zip(signature.args, args, (j, i)))
-        rows = [a.read(builder.add(i, _I64(k)))[0] for k in range(LANES)]
-        fours = zip(*(_turned(builder, rows[k::4], 4) for k in range(4)))
-        for k, values in enumerate(x for four in fours for x in _turned(builder, list(four), 1)):
+        for k, values in enumerate(_columns(builder, a, i)):
             out.write(builder.add(j, _I64(k)), [values])
 
     return types.void(a, out, types.intp, types.intp), emit
+
+
+@intrinsic
+def add_block(_: Any, a: Any, b: Any, sums: Any, i: Any, k: Any) -> Any:
+    """Adds LANES rows and terms from a[i, k] on to `sums`, which holds (a @ b).T."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        i, k = args[3:]
+        starts = zip(signature.args, args, (k, _I64(0), i))
+        a, b, sums = (_Array(context, builder, *x, 1, False) for x in starts)
+        columns = list(_columns(builder, a, i))
+        with cgutils.for_range(builder, b.length) as loop:
+            (total,), place = sums.read(loop.index), builder.gep(b.line(k), [loop.index])
+            for values in columns:
+                total = _multiply_add(builder, _spread(builder, builder.load(place)), values, total)
+                place = builder.gep(place, [b.length])
+            sums.write(loop.index, [total])
+
+    return types.void(a, b, sums, types.intp, types.intp), emit

@@ -9,7 +9,7 @@ import numpy as np
 
 from rl.core import Array
 from rl.jit import kernel, optional_kernel
-from rl.jit.matmul import matmul, matmul_transposed, transpose, transposed_matmul
+from rl.jit.matmul import linear, matmul, matmul_transposed, transpose, transposed_matmul
 from rl.jit.vector import borrowed, copy, f32, flat, matrix, mean
 from rl.nets.compiled.activations import activate
 from rl.nets.compiled.norm import norm, norm_back
@@ -56,7 +56,7 @@ def forward(layers: Array, indices: Array, weights: Array, tape: Array, n: int) 
         floor = ZERO if layer["relu"] else NO_FLOOR
         if kind == LINEAR:
             bias = _vector(weights, layer["bias"], outputs)
-            matmul(x, matrix(weights, at, inputs, outputs), bias, floor, y)
+            linear(x, matrix(weights, at, inputs, outputs), bias, floor, y)
         elif kind == GATHER and layer["other"]:
             _transpose_each(x, layer["other"], y)
         elif kind == GATHER:

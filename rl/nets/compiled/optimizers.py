@@ -77,6 +77,12 @@ def _moments(beta1: float, beta2: float, g: f32, mean: f32, square: f32) -> tupl
 
 
 @kernel
+def _bias_correction(beta: float, t: int) -> float:
+    """1 − βᵗ. The power is slow, and from e⁻⁴⁰ down it is lost in rounding."""
+    return 1.0 if t * (1 - beta) > 40 else 1 - beta ** float(t)
+
+
+@kernel
 def _adam(
     s: Settings,
     t: int,
@@ -88,7 +94,7 @@ def _adam(
     most: Array,
 ) -> None:
     beta1, beta2 = s.beta1, s.beta2
-    rate, root = lr / (1 - beta1 ** float(t)), math.sqrt(1 - beta2 ** float(t))
+    rate, root = lr / _bias_correction(beta1, t), math.sqrt(_bias_correction(beta2, t))
     epsilon, adapts = s.eps * root, True
     if s.kind == RADAM:  # Liu et al. 2020
         limit = 2 / (1 - beta2) - 1
