@@ -17,7 +17,7 @@ from rl.jit import vector
 from rl.nets import modules, plan
 from rl.nets.compiled import conversion, planned, tracing
 from rl.nets.compiled.graph import Unsupported
-from rl.nets.compiled.optimizers import Settings
+from rl.nets.compiled.optimizers import Settings, _bias_correction
 from rl.nets.compiled.torch_optimizers import from_optimizer
 
 ACTIVATIONS = [nn.ReLU(), nn.ReLU6(), nn.LeakyReLU(0.2), nn.ELU(0.7), nn.SELU(), nn.GELU()]
@@ -101,6 +101,12 @@ def draw_optimizer(rng):
     )
     options |= {"weight_decay": [0, 0.3], "maximize": [False, False, True]}
     return partial(cls, **{name: rng.choice(values) for name, values in options.items()})
+
+
+@given(st.sampled_from([0.0, 0.5, 0.9, 0.999]), st.floats(0, 60))
+def test_adams_bias_correction_is_exact_however_late(beta, lifetimes):
+    t = 1 + int(lifetimes / (1 - beta))
+    assert _bias_correction(beta, t) == 1 - beta**t
 
 
 def flat(module, slots, field="data"):

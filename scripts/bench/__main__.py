@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import mean
 from typing import Any
 
 from scripts.bench.features import Twins, features
@@ -150,7 +151,10 @@ def sweeps() -> Iterator[Row]:
 
 def workers() -> Iterator[Row]:
     command("run env=cartpole steps=1")
-    one, two = (command(f"run -m env=cartpole seed=range(30) workers={n}", 2) for n in (1, 2))
+    words = "run -m env=cartpole seed=range(30)"
+    turns = [[command(f"{words} workers={n}", 2) for n in (1, 2)] for _ in range(3)]
+    # Means, because a best would favour one worker, which needs only one core to have a fast spell.
+    one, two = (Cost(*map(mean, zip(*side))) for side in zip(*turns))
     yield Row("30 CartPole seeds, two workers", two, "one worker", one, 1.8)
 
 
