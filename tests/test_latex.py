@@ -17,6 +17,10 @@ def test_latex_takes_any_name():
     assert r"{[}$\lambda$] \textbackslash{}x $\Delta$$\geq$é & $-$1 \\" in text
 
 
+def test_both_ends_of_an_interval_get_a_minus():
+    assert latex.text("-2 [-3, -1]") == "$-$2 {[}$-$3, $-$1]"
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
 @pytest.mark.filterwarnings("ignore::rl.StoreWarning")
 def test_a_two_column_paper_compiles_with_no_overfull_box():

@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot as plt
-from support import run, store
+from support import run, store, tdlab
 
 import rl
 from rl.analysis import stats
 from rl.core import EPISODE
+from rl.reporting import sections
+from rl.reporting.names import Names
 
 TWELVE = np.arange(12.0)
 
@@ -172,10 +174,39 @@ def test_with_a_baseline_the_first_screen_follows_its_tests(no_figures):
         store(arm, TWELVE + shift)
     text = first_screen(baseline="base")
     assert (
-        "Clearly ahead of it: y and x; not clearly different from it: z" in text
+        "Clearly ahead of the baseline: y and x; not clearly different from the baseline: z" in text
         and text.count("**") == 4
     )
+    assert "The baseline is base, with 5.5." in text
     assert "tdlab analyze runs --baseline=base" in Path("reports/s/report.md").read_text()
+
+
+def test_seeds_that_lack_a_later_evaluation_are_counted_and_can_be_given_it(no_figures):
+    words = "env=frozen_lake agent=sarsa,q_learning steps=3000 study=s"
+    run(f"{words} seed=0,1")
+    rl.evaluate(episodes=50, name="precise")
+    run(f"{words} seed=0,1,2")
+    text = first_screen(metric="precise")
+    assert "lack the evaluation 'precise': 2." in text
+    given, train, again = (shlex.split(x) for x in re.findall(r"^    (.+)", text, re.M))
+    assert given == again and train[:2] == ["tdlab", "run"]
+    tdlab(shlex.join(given[1:]))
+    text = first_screen(metric="precise")
+    assert "lack" not in text and "over 3 seeds" in text
+
+
+def test_a_table_of_several_metrics_gives_each_mean_its_own_n():
+    counts = {"n": [12, 10, 12, 9], "n_diverged": 0, "n_missing": [0, 2, 0, 3]}
+    summary = pd.DataFrame({"arm": "x", "metric": [*"abcd"], "cell": [*"1234"], **counts})
+    first, second = sections.summary_tables(summary, [*"abcd"], Names())
+    assert list(first.iloc[0]) == ["x", "12", "1", "2; n = 10", "3"]
+    assert list(second.iloc[0]) == ["x", "9 + 3 unscored", "4"]
+
+
+def test_a_caption_names_the_curves_that_hide_each_other():
+    for arm, shift in ("x", 0), ("y", 1), ("z", 0):
+        store(arm, TWELVE[:2] + shift, "cliff")
+    assert "On Cliff, the lines of x and z coincide." in first_screen()
 
 
 def test_names_are_applied_once(no_figures):

@@ -11,6 +11,7 @@ from support import final, results, run, start, stop_after, tdlab, write
 
 import rl
 from rl.cli import eval as eval_command
+from rl.cli import listing_text
 from rl.cli import runs as runs_command
 from rl.runner import job
 
@@ -231,3 +232,8 @@ def test_a_sweep_over_starts_can_be_repeated():
         run(f"{words} agent.lr=0.3,0.5 study={study}")
     starts = f"""{words} agent.lr=0.3 'init_from="agent.lr=0.3","agent.lr=0.5"'"""
     assert list(run(starts).time) == list(run(starts).time)
+
+
+def test_rounding_error_is_not_printed_as_a_score():
+    assert listing_text.of_values([0.3 - 0.1 - 0.2, 0.0]) == "0 ± 0"
+    assert listing_text.of_values([1e-9, 3e-9]) == "2e-09 ± 1.41e-09"

@@ -18,7 +18,7 @@ def main(argv: list[str]) -> int:
         metavar="RUNS|FILTER",
         help="which runs: a folder (default: runs), and filters such as study=cliff",
     )
-    add("--out", default="reports", metavar="DIR", help="where to write (default: reports)")
+    add("--out", default="reports", metavar="DIR", help="write to DIR/STUDY (default: reports)")
     add("--baseline", metavar="ARM", help="compare each arm with this one only")
     add("--at-step", type=float, metavar="N", help="score every run at this step")
     add("--experiment", metavar="FILE", help="the study's claims (default: experiments/STUDY.yaml)")

@@ -53,4 +53,5 @@ def of_values(values: list[float]) -> str:
 def _spread(mean: float | None, deviation: float | None) -> str:
     if mean is None:
         return ""
-    return f"{mean:.4g}" + ("" if deviation is None else f" ± {deviation:.3g}")
+    text = f"{round(mean, 12):z.4g}"  # as in a report, so that rounding error reads as 0
+    return text if deviation is None else f"{text} ± {round(deviation, 12):.3g}"

@@ -31,6 +31,7 @@ def findings(found: Evidence, tuning_seeds: set[int]) -> Iterator[Block]:
         tests = found.comparisons[found.comparisons.metric == found.headline]
         if not (settled := tests.found.astype(bool).any()):
             yield from _other_differences(found, len(tasks) > 1)
+    yield from _unscored(found)
     if not settled and any((found.standing(task).rows.n > 0).sum() > 1 for task in tasks):
         yield from _more_seeds(found, tasks, tuning_seeds)
 
@@ -90,13 +91,14 @@ def _of_task(found: Evidence, task: str) -> str:
     ahead, behind, level = (listing(map(names.arm, x), 3) for x in stands[2:5])
     if stands.has_baseline or ahead:
         sides = (
-            ("clearly ahead of it", ahead),
-            ("clearly behind it", behind),
-            ("not clearly different from it", level),
+            ("clearly ahead of", ahead),
+            ("clearly behind", behind),
+            ("not clearly different from", level),
         )
-        told = "; ".join(f"{side}: {arms}" for side, arms in sides if arms)
-        base = f"The arms are tested against {names.arm(stands.base)}."
-        return f"{lead}. {base} {told[0].upper()}{told[1:]}."
+        told = "; ".join(f"{side} the baseline: {arms}" for side, arms in sides if arms)
+        base = f"The baseline is {names.arm(stands.base)}"
+        base += f", with {means[stands.base]}" * (len(rest) > 1)
+        return f"{lead}. {base}. {told[0].upper()}{told[1:]}."
     if not behind:
         return f"{lead}, but {'its lead' if len(rest) > 1 else 'that'} could be chance."
     if not level:
@@ -133,6 +135,16 @@ def _other_differences(found: Evidence, by_task: bool) -> Iterator[Block]:
         yield Block("list", sentences[:MAX_SENTENCES] + more * (len(sentences) > MAX_SENTENCES))
 
 
+def _unscored(found: Evidence) -> Iterator[Block]:
+    runs = found.focus[(found.focus.status == "finished") & ~found.focus.imported]
+    for name in sorted(found.evaluations):
+        made = runs.evaluations.map(lambda names, name=name: name in names).astype(bool)
+        if lacking := (~made & runs.task.isin(runs.task[made])).sum():
+            text = f"Finished runs that lack the evaluation '{name}': {lacking:,}. To add it, run:"
+            yield Block("p", text)
+            yield Block("code", "\n".join(commands.of_evaluations(runs, [name])))
+
+
 def _more_seeds(found: Evidence, tasks: list[str], tuning_seeds: set[int]) -> Iterator[Block]:
     needs = pd.Series([found.standing(task).needs for task in tasks], dtype=float)
     if found.experiment.claims:
@@ -155,6 +167,7 @@ def _more_seeds(found: Evidence, tasks: list[str], tuning_seeds: set[int]) -> It
     if (seconds := each * (wanted - now)) > 60:
         text += f" The new runs would take about {duration(seconds)} of one core."
     lines = commands.with_seeds(found.focus, wanted, tuning_seeds)
+    lines += commands.of_evaluations(found.focus, found.evaluations) if lines else []
     text += " First add those seeds to the runs that init_from names." * (
         "init_from" in found.focus
     )
@@ -196,7 +209,7 @@ def main_table(found: Evidence) -> tuple[Block, str]:
     if any("≥" in mean for _, cells in rows for mean, *_ in cells):
         about += " ≥ means that some runs never solved the task; they count as the full budget."
     if any("*" in mean for _, cells in rows for mean, *_ in cells):
-        about += " A star marks a mean that leaves out diverged or unfinished runs."
+        about += " A star marks a mean that leaves out runs which diverged or have no score."
     about += f" summary.csv has {left_out:,} more arms." * (left_out > 0)
     header = list(map(names.task, tasks))
     cells = [[arm, *(_shown(*cell) for cell in row)] for arm, row in rows]

@@ -1,7 +1,7 @@
 """The commands that made a study's runs."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import count, islice
 from pathlib import Path
 
@@ -17,14 +17,19 @@ from rl.store.names import from_stored
 def of_runs(runs: pd.DataFrame) -> list[str]:
     """In the order that they were given, and then those of later evaluations."""
     made = runs.sort_values("time").command.dropna() if "command" in runs else ()
-    later: dict[str, None] = {}
+    return list(dict.fromkeys([*made, *of_evaluations(runs)]))
+
+
+def of_evaluations(runs: pd.DataFrame, only: Container[str] | None = None) -> list[str]:
+    later = []
     for row in runs[runs.evaluations.map(bool)].drop_duplicates(["task", "arm"]).itertuples():
         for name, each in extras.current_evaluations(Path(row.path)).items():
             changes = [f"{key}={spell(x)}" for key, x in from_stored(each.changes).items()]
             words = ["eval", str(nearby(Path(row.path).parents[1])), f"task={row.task}"]
             words += ["--episodes", str(each.episodes), "--name", name]
-            later[f"tdlab {shlex.join(words + ['--set', *changes] * bool(changes))}"] = None
-    return list(dict.fromkeys([*made, *later]))
+            if only is None or name in only:
+                later.append(f"tdlab {shlex.join(words + ['--set', *changes] * bool(changes))}")
+    return list(dict.fromkeys(later))
 
 
 def with_seeds(runs: pd.DataFrame, n: int, barred: set[int]) -> list[str]:

@@ -1,5 +1,6 @@
 """Learning curves. Each function takes runs, optional `ax` and `style`, and returns axes."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -124,6 +125,7 @@ def overview(
 
 def _lines(ax: Axes, style: Style, runs: pd.DataFrame, curve: Curve, what: str) -> Drawn:
     drawn, middles, kinds, absent = Drawn(), [], [], []
+    by_curve = defaultdict(list)
     arms = list(one_task(runs).groupby("arm", sort=False))
     for arm, of_arm in arms:
         x, values = curve(of_arm)
@@ -145,6 +147,7 @@ def _lines(ax: Axes, style: Style, runs: pd.DataFrame, curve: Curve, what: str) 
         count = f"n={n}" + f" of {len(of_arm)}" * (n < len(of_arm))
         drawn.entries.append((handle, f"{style.shown.arm(str(arm))} ({count})"))
         middles.append(middle)
+        by_curve[x.tobytes(), middle.tobytes()].append(style.shown.arm(str(arm)))
         kinds += [kind] * (n > 1)
     if not middles:
         raise NothingToDraw(f"no finished run logged {what}")
@@ -157,6 +160,9 @@ def _lines(ax: Axes, style: Style, runs: pd.DataFrame, curve: Curve, what: str) 
             f"{BANDS['bootstrap']} An arm with under ten seeds has a thin line for each seed."
         )
     drawn.caption += f" There is no such curve for {listing(absent)}." * bool(absent)
+    for same in (each for each in by_curve.values() if len(each) > 1):
+        task = style.shown.task(runs.task.iloc[0])
+        drawn.caption += f" On {task}, the lines of {listing(same)} coincide."
     title = plain(style.shown.task(runs.task.iloc[0]), room(ax, style))
     ax.set(ylabel=plain(style.shown.tag(what), max(16, int(0.62 * room(ax, style)))), title=title)
     ax.xaxis.set_major_locator(

@@ -9,7 +9,7 @@ import pandas as pd
 
 from rl.analysis import claims, stats
 from rl.analysis.comparison import tests
-from rl.analysis.metrics import Metric
+from rl.analysis.metrics import EVALUATION, Metric
 from rl.analysis.scoring import evidence, scores
 from rl.analysis.summary import estimates
 from rl.reporting.names import Names
@@ -80,6 +80,13 @@ class Evidence:
             return -(cells.metric == name).sum(), tied
 
         return min(HEADLINES, key=rank)
+
+    @cached_property
+    def evaluations(self) -> set[str]:
+        """Those from `tdlab eval` that the headline or a claim rests on."""
+        claimed = self.claims.metric if self.experiment.claims else ()
+        tags = {self.metrics[x].tag for x in (self.headline, *claimed) if x in self.metrics}
+        return {tag.removeprefix(EVALUATION) for tag in tags if tag.startswith(EVALUATION)}
 
     def standing(self, task: str) -> Standing:
         if task not in self._standings:

@@ -54,7 +54,8 @@ def _character(character: str) -> str:
 
 def text(cell: Any) -> str:
     pieces = ("".join(map(_character, piece)) for piece in re.split("(?<=-)(?=-)", str(cell)))
-    return re.sub(r"(?<![\w}-])-(?=\d)", "$-$", "{}".join(pieces))  # two hyphens are no dash
+    escaped = "{}".join(pieces)  # two hyphens are no dash
+    return re.sub(r"(?:(?<![\w}-])|(?<=\{\[\}))-(?=\d)", "$-$", escaped)
 
 
 def needs_unicode(cell: str) -> bool:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from rl.analysis import across, claims
 from rl.analysis.comparison import COMPARISON_COLUMNS
+from rl.analysis.metrics import EVALUATION
 from rl.analysis.references import references
 from rl.analysis.summary import SUMMARY_COLUMNS
 from rl.config.tree import spell
@@ -127,6 +128,8 @@ class Page:
             len(shown) < int(runs.task.isin(shown.task).sum())
         )
         some += f"These are the first {MAX_PANELS} tasks. " * (len(tasks) > MAX_PANELS)
+        if found.metrics[found.headline].tag.startswith(EVALUATION):
+            some += "The curves show the evaluations during training, and the table a later one. "
         yield Block("figure", wide, some)
         remarks = list(notes.notes(found.runs, found.scores, self.left_out, found.at_step, names))
         if (outside := found.runs.arm.nunique() - len(arms)) > 0:

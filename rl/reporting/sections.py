@@ -58,16 +58,18 @@ def _count(row: pd.Series) -> str:
 
 
 def summary_tables(summary: pd.DataFrame, shown: list[str], names: Names) -> Iterator[pd.DataFrame]:
-    """Of one task, with its `cell` texts."""
-    cells = dict(zip(zip(summary.arm, summary.metric), summary.cell))
-    firsts = summary.sort_values("metric", key=lambda x: x != "final_return", kind="stable")
-    counts = {row.arm: _count(row) for row in firsts.drop_duplicates("arm").itertuples()}
-    arms = list(summary.arm.unique())
+    """Of one task, with its `cell` texts. A mean over fewer runs than its row's n says so."""
+    rows = {(row.arm, row.metric): row for row in summary.itertuples()}
     for i in range(0, len(shown), PER_TABLE):
-        columns = {"Arm": list(map(names.arm, arms)), "n": [counts[arm] for arm in arms]}
-        for metric in shown[i : i + PER_TABLE]:
-            columns[names.metric(metric)] = [cells.get((arm, metric), "n/a") for arm in arms]
-        yield pd.DataFrame(columns)
+        metrics, lines = shown[i : i + PER_TABLE], []
+        for arm in summary.arm.unique():
+            found = [rows.get((arm, metric)) for metric in metrics]
+            most = max(filter(None, found), key=lambda row: row.n, default=None)
+            cells = (
+                x.cell + f"; n = {x.n}" * (0 < x.n < most.n) if x and most else "n/a" for x in found
+            )
+            lines.append([names.arm(arm), _count(most) if most else "0", *cells])
+        yield pd.DataFrame(lines, columns=["Arm", "n", *map(names.metric, metrics)])
 
 
 def metric_tables(summary: pd.DataFrame, names: Names) -> Iterator[tuple[str, pd.DataFrame]]:

@@ -56,7 +56,7 @@ class Progress:
         if share == 0:
             return
         self.shown = now
-        parts = [f"{self.statuses.total()}/{self.runs} runs", f"{share:.0%}"]
+        parts = [f"{self.statuses.total()}/{self.runs} runs", f"{share:.0%} of the work"]
         parts += [f"{n} {status}" for status, n in self.statuses.items() if status != "finished"]
         if left >= 1:
             parts.append(

@@ -31,7 +31,10 @@ def td_target(factory: Any, supplied: dict[str, Any]) -> Any:
             with np.errstate(invalid="ignore"):
                 found = part.target(Sample(0, 1.0, 0.9, q, q.copy(), q.copy(), policy))
             if not np.isfinite(found):
-                raise InputError(f"agent.td_target gives {found} if an action is illegal, so -inf")
+                raise InputError(
+                    f"agent.td_target gives {found} if an action is illegal; "
+                    "such an action has the value -inf, so the target must leave it out"
+                )
 
     return parts.build(
         "agent.td_target", factory, supplied, {"target": (copy.deepcopy(sample),)}, check=check
