@@ -34,9 +34,9 @@ def test_linear_gives_each_row_the_bits_that_it_gets_alone(rows, inner, data):
     a, b, bias = (rng.standard_normal(shape, np.float32) for shape in shapes)
     a, (together, alone) = np.maximum(a, 0), np.full((2, rows + 1, columns), 7, np.float32)
     a[1:2, 3] = np.nan
-    matmul.linear(a, b, bias, np.float32(floor), together[:-1])
+    matmul.linear(a, b, bias, np.float32(floor), together[:-1], True)
     for i in range(rows):
-        matmul.linear(a[i : i + 1], b, bias, np.float32(floor), alone[i : i + 1])
+        matmul.linear(a[i : i + 1], b, bias, np.float32(floor), alone[i : i + 1], True)
     expected = np.maximum(a @ b + (bias if len(bias) else 0), floor)
     np.testing.assert_allclose(together[:-1], expected, atol=1e-4)
     if matmul.TILED:

@@ -109,10 +109,14 @@ def _by_columns(a: Array, b: Array, bias: Array, floor: np.float32, out: Array) 
 
 
 @kernel
-def linear(a: Array, b: Array, bias: Array, floor: np.float32, out: Array) -> None:
-    """`matmul` for a layer. With few outputs, each lane of a vector takes a row of the batch."""
-    in_blocks = TILED and len(a) % LANES == len(b) % LANES == 0
-    if in_blocks and out.shape[1] <= FEW_COLUMNS and len(b) <= 256 and a.size <= 2**14:
+def linear(a: Array, b: Array, bias: Array, floor: np.float32, out: Array, hidden: bool) -> None:
+    """`matmul` for a layer. With few outputs, each lane of a vector takes a row of the batch.
+
+    That skips no zeros, so `a` must be a `hidden` layer's output and not, say, one-hot codes.
+    """
+    in_blocks = TILED and len(a) % LANES == 0 and len(b) % LANES == 0
+    small = len(b) <= 256 and a.size <= 2**14  # a larger `a` is slow to read across its rows
+    if hidden and in_blocks and small and out.shape[1] <= FEW_COLUMNS:
         _by_columns(a, b, bias, floor, out)
     else:
         matmul(a, b, bias, floor, out)

@@ -278,7 +278,7 @@ def transpose_block(_: Any, a: Any, out: Any, i: Any, j: Any) -> Any:
 
 @intrinsic
 def add_block(_: Any, a: Any, b: Any, sums: Any, i: Any, k: Any) -> Any:
-    """Adds LANES rows and terms from a[i, k] on to `sums`, which holds (a @ b).T."""
+    """Adds a whole block of LANES rows and terms, from a[i, k] on, to `sums` = (a @ b).T."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         i, k = args[3:]
@@ -292,4 +292,5 @@ def add_block(_: Any, a: Any, b: Any, sums: Any, i: Any, k: Any) -> Any:
                 place = builder.gep(place, [b.length])
             sums.write(loop.index, [total])
 
-    return types.void(a, b, sums, types.intp, types.intp), emit
+    if a.layout == b.layout == sums.layout == "C":
+        return types.void(a, b, sums, types.intp, types.intp), emit

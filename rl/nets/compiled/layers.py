@@ -56,7 +56,7 @@ def forward(layers: Array, indices: Array, weights: Array, tape: Array, n: int) 
         floor = ZERO if layer["relu"] else NO_FLOOR
         if kind == LINEAR:
             bias = _vector(weights, layer["bias"], outputs)
-            linear(x, matrix(weights, at, inputs, outputs), bias, floor, y)
+            linear(x, matrix(weights, at, inputs, outputs), bias, floor, y, layer["flows"])
         elif kind == GATHER and layer["other"]:
             _transpose_each(x, layer["other"], y)
         elif kind == GATHER:
