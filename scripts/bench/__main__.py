@@ -29,16 +29,15 @@ UNEVALUATED = "eval.every=1e9 eval.episodes=1"
 def dqn() -> Iterator[Row]:
     sb3, work = peer("sb3_dqn CartPole-v1 64 32 4000 1", repeats=2), "DQN step, CartPole, 64×64"
     # The closest contest. The sides take turns, so that a slow spell does not fall on one alone.
-    turns = [
-        (per_step(f"env=cartpole {SMALL}", 400_000), _rejax(32, (16, 32), 160_000))
-        for _ in range(4)
-    ]
-    ours, smallest = map(min, zip(*turns))
+    theirs: list[Cost] = []
+    ours = per_step(
+        f"env=cartpole {SMALL}", 400_000, lambda: theirs.append(_rejax(32, (16, 32), 160_000)), 8
+    )
     yield Row(work, ours, "Stable-Baselines3", sb3, 55)
     for buffer, goal in (50_000, 5), (1000, None):  # rejax is slowed by a large buffer
         rejax = _rejax(buffer, (1, 8, 32), 32_000)
         yield Row(work, ours, f"rejax, buffer of {buffer:,}", rejax, goal)
-    yield Row(work, ours, "rejax, buffer of 32", smallest, 2.5)
+    yield Row(work, ours, "rejax, buffer of 32", min(theirs), 2.5)
     call = f"rl.run(*'env=cartpole {SMALL} out=api'.split(), "
     whole = python(f"{call}'steps=400000')", f"{call}'steps=1')")
     yield Row(

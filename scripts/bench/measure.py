@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tarfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -79,12 +80,19 @@ def best(words: str, cores: int = 1, keep: bool = False, repeats: int = 3) -> Co
     return min(command(words, cores, keep) for _ in range(repeats))
 
 
-def per_step(words: str, steps: int) -> Cost:
-    """Through the command, less the start-up that a run of one step takes."""
-    start_up, whole = (
-        best(f"run {words} steps=1", repeats=2),
-        best(f"run {words} steps={steps}", repeats=2),
-    )
+def per_step(
+    words: str, steps: int, between: Callable[[], object] | None = None, turns: int = 2
+) -> Cost:
+    """Through the command, less the start-up that a run of one step takes.
+
+    Each of the two is its own best time. The best difference would reward a slow start-up.
+    """
+    pairs = []
+    for _ in range(turns):
+        pairs.append([command(f"run {words} steps={n}") for n in (1, steps)])
+        if between:
+            between()
+    start_up, whole = map(min, zip(*pairs))
     return Cost((whole.seconds - start_up.seconds) / steps, whole.megabytes)
 
 
