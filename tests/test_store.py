@@ -8,9 +8,10 @@ from tensorboard.backend.event_processing import data_provider, plugin_event_mul
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.context import RequestContext
 from tensorboard.plugins import base_plugin
-from tensorboard.plugins.hparams import backend_context
+from tensorboard.plugins.hparams import backend_context, metadata, summary_v2
 
 import rl
+from rl.store import events
 from rl.store.agents import pack_agent, read_agent
 
 
@@ -27,6 +28,20 @@ def test_tensorboard_shows_each_step_once_after_a_resume(monkeypatch):
     stored = rl.load_scalars().query("tag == 'train/epsilon'")
     np.testing.assert_allclose(board(path, "train/epsilon"), stored[["step", "value"]], atol=1e-7)
     assert list(stored.step) == list(range(0, 1001, 10))
+
+
+def test_hparams_are_what_tensorboard_would_write():
+    config = {"on": True, "off": False, "n": 0, "lr": 1e-3, "top": np.inf, "name": "λ"}
+    Path("events").write_bytes(events.hparams(config, "abc", 1.0))
+    (event,), found = events.read(Path("events")), []
+    for summary in (
+        event.summary,
+        summary_v2.hparams_pb(config | {"code": "abc"}, start_time_secs=0),
+    ):
+        plugin = summary.value[0].metadata.plugin_data
+        found.append((metadata.parse_session_start_info_plugin_data(plugin.content), summary))
+        plugin.content = b""  # a map's entries are written in any order
+    assert found[0] == found[1]
 
 
 def test_hparams_show_every_agents_keys():

@@ -62,7 +62,8 @@ def main(name: str | None = None) -> NoReturn:
     global _installed
     argv, _installed = sys.argv[1:], name is None
     # Collecting garbage among the libraries' many objects would be a fifth of a short command.
-    gc.set_threshold(100_000)
+    # They number about 250,000, so such a command never collects.
+    gc.set_threshold(300_000)
     atexit.register(_skip_last_collection)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     warnings.showwarning = partial(_show_warning, warnings.showwarning)

@@ -29,7 +29,7 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
 
-    gc.set_threshold(100_000)  # as in the command
+    gc.set_threshold(300_000)  # as in the command
     from rl.jit import ahead, units
     from rl.origin import module_state, reads, sources
     from rl.runner import job

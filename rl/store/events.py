@@ -1,14 +1,18 @@
 """TensorBoard's event files, from its own protos. Its writers cost several times more."""
 
+import json
 import struct
 import time
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 import google_crc32c
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
 
 from rl.config.tree import Config, flatten, spell
 from rl.errors import InputError
@@ -39,9 +43,17 @@ def hparams(config: Config, version: str, when: float) -> bytes:
 
 @lru_cache(maxsize=4)
 def _hparams(*items: tuple[str, Any]) -> Any:
-    from tensorboard.plugins.hparams.summary_v2 import hparams_pb  # a tenth of a second
-
-    return hparams_pb(dict(items), start_time_secs=0)  # the event has the time
+    """What TensorBoard's `hparams_pb` gives, which takes a tenth of a short command to import."""
+    values = dict(items)
+    text = json.dumps(values, sort_keys=True, separators=(",", ":"))
+    data = HParamsPluginData(session_start_info={"group_name": sha256(text.encode()).hexdigest()})
+    for key, x in values.items():
+        kind = "bool" if isinstance(x, bool) else "string" if isinstance(x, str) else "number"
+        setattr(data.session_start_info.hparams[key], f"{kind}_value", x)
+    plugin = {"plugin_name": "hparams", "content": data.SerializeToString()}
+    empty = {"dtype": "DT_FLOAT", "tensor_shape": {"dim": [{"size": 0}]}}
+    value = {"tag": "_hparams_/session_start_info", "metadata": {"plugin_data": plugin}}
+    return Summary(value=[value | {"tensor": empty}])
 
 
 def encode(points: Iterable[dict[str, float]], times: Iterable[float], axis: str) -> bytes:
